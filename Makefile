@@ -1,0 +1,36 @@
+# Each target first sets up .venv with Python 3.14. Give PYTHON=/path/to/python to choose one.
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --editable
+
+.PHONY: demo test lint setup
+
+demo: setup
+	$(BIN)/python cli.py demo
+
+test: .venv/dev-installed
+	$(BIN)/python -m pytest
+
+lint: .venv/dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+setup: .venv/installed
+
+.venv/installed: setup.cfg | $(BIN)/uv
+	$(INSTALL) .
+	touch $@
+
+.venv/dev-installed: setup.cfg | $(BIN)/uv
+	$(INSTALL) ".[dev,staintools]"
+	touch $@ .venv/installed
+
+$(BIN)/uv:
+	@if $(PYTHON) -c "" 2>/dev/null; then $(PYTHON) -m venv .venv; \
+	elif command -v uv >/dev/null; then uv venv --seed --allow-existing --python $(VERSION) .venv; \
+	else echo "histoshift needs Python $(VERSION), and $(PYTHON) was not found." \
+		"Install it from python.org; or install uv (pip install uv), which fetches it;" \
+		"or run: make PYTHON=/path/to/python$(VERSION)" >&2; exit 1; fi
+	$(BIN)/python -m pip install --quiet uv

@@ -1,0 +1,1 @@
+"""Feature caches: one interface over a Zarr and an HDF5 store."""

@@ -1,0 +1,47 @@
+"""An HDF5 file. A killed writer can ruin one, so it is written in one go and then renamed."""
+
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from pipeline.cache.stores import HEADER, Mode
+
+
+class Hdf5Store:
+    def __init__(self, path: Path, mode: Mode) -> None:
+        # A file has one writer or only readers, never both; and locks fail on NFS.
+        self._file = h5py.File(path, mode, locking=False)
+
+    def read_header(self) -> str | None:
+        text = self._file.attrs.get(HEADER)
+        return text if isinstance(text, str) else None
+
+    def write_header(self, text: str) -> None:
+        self._file.attrs[HEADER] = text
+
+    def create(self, name: str, like: np.ndarray, rows: int, block_rows: int) -> None:
+        text = like.dtype.kind == "T"
+        # Text has a fixed length, that of the longest in `like`: only then can HDF5 checksum it.
+        longest = max(len(item.encode()) for item in like.tolist()) if text else 0
+        self._file.create_dataset(
+            name,
+            shape=(rows, *like.shape[1:]),
+            chunks=(min(rows, block_rows), *like.shape[1:]),
+            dtype=h5py.string_dtype(length=max(1, longest)) if text else like.dtype,
+            compression="gzip" if text else None,
+            fletcher32=True,
+        )
+
+    def read(self, name: str, rows: range) -> np.ndarray:
+        values: np.ndarray = self._file[name][rows.start : rows.stop]
+        return values.astype("T") if values.dtype.kind == "S" else values
+
+    def write(self, name: str, start: int, values: np.ndarray) -> None:
+        array = self._file[name]
+        if values.dtype.kind == "T":
+            values = np.array([item.encode() for item in values.tolist()], array.dtype)
+        array[start : start + len(values)] = values
+
+    def close(self) -> None:
+        self._file.close()

@@ -1,0 +1,20 @@
+"""The `histoshift` command."""
+
+import click
+
+from pipeline import __version__
+from pipeline.commands.results import evaluate, info, tsne
+from pipeline.commands.stage_one import extract, normalize
+from pipeline.commands.stage_two import adapt, demo, predict, run
+
+
+@click.group(
+    commands=[normalize, extract, adapt, run, predict, evaluate, tsne, info, demo],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(__version__, prog_name="histoshift")
+def main() -> None:
+    """Adapt an H&E patch classifier to another lab, without that lab's labels.
+
+    An INPUT is a folder of class folders, a flat folder, a zip of either, or a CSV manifest.
+    """

@@ -1,0 +1,81 @@
+"""The options that commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+type Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+PATH = click.Path(path_type=Path, readable=False)
+# Options that are short for a setting.
+_SETTINGS = {
+    "encoder": "encoder.name",
+    "weights": "encoder.weights",
+    "precision": "encoder.precision",
+    "views": "views.count",
+    "epochs": "train.epochs",
+    "seed": "train.seed",
+}
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+def output(metavar: str, text: str) -> Decorator:
+    return together(
+        click.option("-o", "--output", type=PATH, metavar=metavar, required=True, help=text),
+        overwrite,
+    )
+
+
+def with_settings(given: dict[str, Any]) -> dict[str, Any]:
+    """Fold --set, and the options that are short for a setting, into one `settings` argument."""
+    from pipeline.config import parse_settings, with_options
+
+    short = {setting: given.get(option) for option, setting in _SETTINGS.items()}
+    rest = {name: value for name, value in given.items() if name not in _SETTINGS}
+    return rest | {"settings": with_options(parse_settings(given["settings"]), short)}
+
+
+overwrite = click.option(
+    "--overwrite", is_flag=True, help="Replace an earlier output of this kind."
+)
+device = click.option("--device", default="auto", show_default=True, help="cpu, cuda or cuda:N.")
+mpp = click.option("--mpp", type=float, help="Microns a pixel, for patches that state none.")
+weights = click.option(
+    "--weights", metavar="FILE", help="The encoder's weights: torch or safetensors."
+)
+precision = click.option(
+    "--precision",
+    type=click.Choice(["auto", "fp32", "bf16"]),
+    help="auto is bf16 where the hardware has it. fp32 is the reference.",
+)
+config = together(
+    click.option(
+        "--config",
+        default="default",
+        show_default=True,
+        metavar="NAME_OR_FILE",
+        help="A shipped recipe, such as paper or source-only, or a YAML file.",
+    ),
+    click.option(
+        "--set", "settings", multiple=True, metavar="SECTION.KEY=VALUE", help="Change one setting."
+    ),
+)
+encoding = together(
+    click.option("--encoder", metavar="NAME", help="A timm model.  [default: resnet152.tv_in1k]"),
+    weights,
+    click.option("--views", type=int, metavar="N", help="The patch and N - 1 variations of it."),
+    precision,
+)
+training = together(
+    click.option("--epochs", type=int, metavar="N", help="How long to train."),
+    click.option("--seed", type=int, metavar="N", help="The seed of training."),
+)

@@ -1,0 +1,63 @@
+"""Commands that read what is stored: evaluate, tsne and info."""
+
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from pipeline.commands import options, printing
+from pipeline.commands.verb import Result, verb
+
+
+@verb
+@click.argument("run", type=options.PATH)
+@click.option(
+    "--labels",
+    type=options.PATH,
+    metavar="INPUT_OR_CACHE",
+    help="[default: those that the target came with]",
+)
+@options.config
+def evaluate(**given: Any) -> Result:
+    """Score a run's saved predictions."""
+    from pipeline.stages.evaluate import evaluate
+
+    scores = evaluate(**options.with_settings(given))
+    return Result(asdict(scores), printing.scores(scores))
+
+
+@verb
+@click.argument("run", type=options.PATH)
+@click.option(
+    "-o",
+    "--output",
+    type=options.PATH,
+    metavar="FILE",
+    help="A .png, .svg or .pdf.  [default: RUN/tsne.png]",
+)
+@click.option(
+    "--points",
+    type=click.IntRange(1),
+    default=2000,
+    show_default=True,
+    help="The most from each domain.",
+)
+@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True)
+@options.overwrite
+def tsne(**given: Any) -> Result:
+    """Draw both domains' features, and write the coordinates."""
+    from pipeline.stages.tsne import tsne
+
+    figure, table = tsne(**given)
+    return Result({"figure": figure, "coordinates": table}, f"Wrote {figure} and {table}")
+
+
+@verb
+@click.argument("path", type=options.PATH)
+@click.option("--verify", is_flag=True, help="Read all of a cache or run, and check it.")
+def info(**given: Any) -> Result:
+    """Say what a cache, run or input holds."""
+    from pipeline.stages.info import info
+
+    facts = info(**given)
+    return Result(facts, printing.facts(facts))

@@ -1,0 +1,1 @@
+"""Frozen backbones, and the ways to run them fast."""

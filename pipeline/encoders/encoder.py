@@ -1,0 +1,72 @@
+"""A frozen encoder on its tuned path: pixels in, pooled stages out."""
+
+import os
+from collections.abc import Callable
+from typing import cast
+
+import timm.data
+import torch
+from timm.models.resnet import ResNet
+from torch import Tensor
+
+from pipeline.encoders.any_model import LAST_STAGE, AnyModel, stage_indices
+from pipeline.encoders.fused_resnet import FusedResNet, can_fuse
+from pipeline.encoders.loading import full_name, input_size, load_model, weights_hash
+from pipeline.errors import HistoshiftError
+from pipeline.runtime.device import DTYPES, choose_precision
+from pipeline.spec import Stage
+from pipeline.units import Pixels
+
+# On the CPU a few patches keep a layer's activations in the core's cache; more are slower.
+CPU_BATCH_PIXELS = 4 * 224 * 224
+CUDA_BATCH_PIXELS = 64 * 224 * 224
+
+
+class Encoder:
+    def __init__(
+        self,
+        name: str,
+        weights: str | None,
+        stages: tuple[Stage, ...],
+        size: Pixels | None,
+        device: torch.device,
+        precision: str,
+    ) -> None:
+        self.name, self.device = full_name(name), device
+        self.weights = weights and os.path.abspath(weights)
+        self.precision = choose_precision(precision, device)
+        self.size = size = input_size(self.name, size)
+        model = load_model(self.name, weights, size)
+        self.weights_sha256 = weights_hash(model)
+        data = timm.data.resolve_model_data_config(model)
+        self.mean, self.std = tuple(data["mean"]), tuple(data["std"])
+        self._shift, self._scale = 255 * torch.tensor([self.mean, self.std], device=device)
+
+        offered = {*stage_indices(model), LAST_STAGE}
+        self.stages = tuple(sorted(stage for stage in set(stages) if stage in offered))
+        if not self.stages:
+            raise HistoshiftError(f"{self.name} has stage 4 only. Add --set encoder.stages=[4].")
+        dtype = DTYPES[self.precision]
+        self._run: Callable[[Tensor], list[Tensor]]
+        if can_fuse(model):
+            self._run = FusedResNet(cast(ResNet, model), self.stages, device, dtype)
+        else:
+            self._run = AnyModel(model, self.stages, device, dtype)
+        try:
+            with torch.inference_mode():
+                probe = self(torch.zeros(1, 3, size or 224, size or 224, device=device))
+        except (RuntimeError, AssertionError, TypeError, ValueError) as error:
+            raise HistoshiftError(
+                f"{self.name} does not run on {size or 224} px patches ({error}). Try --set "
+                f"encoder.size={data['input_size'][-1]} and --set encoder.stages=[4]."
+            ) from error
+        self.widths = {stage: one.shape[1] for stage, one in zip(self.stages, probe, strict=True)}
+
+    def __call__(self, images: Tensor) -> list[Tensor]:
+        """Encode B x 3 x H x W images, valued 0 to 255, into one B x width tensor a stage."""
+        x = images.to(torch.float32, memory_format=torch.channels_last, copy=True)
+        x.sub_(self._shift[:, None, None]).div_(self._scale[:, None, None])
+        budget = CUDA_BATCH_PIXELS if self.device.type == "cuda" else CPU_BATCH_PIXELS
+        count = max(1, budget // x[0, 0].numel())
+        parts = [self._run(part) for part in x.split(count)]
+        return [torch.cat(stage) for stage in zip(*parts, strict=True)]

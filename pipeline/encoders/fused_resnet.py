@@ -1,0 +1,103 @@
+"""A ResNet rebuilt for inference: BatchNorm folded into each convolution.
+
+On x86, oneDNN also runs each ReLU and residual sum inside its convolution, on weights packed once.
+These are the operators that torch.compile would emit, without its minutes of compiling.
+"""
+
+from typing import Any
+
+import torch
+from timm.models.resnet import BasicBlock, Bottleneck, ResNet
+from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+_PLAIN_LAYERS = (
+    *(ResNet, BasicBlock, Bottleneck, nn.Sequential, nn.Identity),
+    *(nn.Conv2d, nn.BatchNorm2d, nn.ReLU, nn.MaxPool2d),
+)
+
+
+def can_fuse(model: nn.Module) -> bool:
+    """Tell a plain ResNet or ResNeXt from the variants with attention, blur or a deep stem."""
+    if type(model) is not ResNet or len(list(model.conv1.children())) > 0:
+        return False
+    body = (layer for name, layer in model.named_modules() if not name.startswith("global_pool"))
+    return all(type(layer) in _PLAIN_LAYERS for layer in body)
+
+
+def has_onednn(device: torch.device, dtype: torch.dtype) -> bool:
+    if device.type != "cpu" or not torch.backends.mkldnn.is_available():
+        return False
+    return torch.backends.cpu.get_cpu_capability().startswith("AVX") and (
+        dtype == torch.float32 or torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    )
+
+
+class FoldedConv:
+    def __init__(self, conv: Any, norm: Any, device: torch.device, dtype: torch.dtype) -> None:
+        folded = fuse_conv_bn_eval(conv, norm)
+        assert folded.bias is not None
+        self.weight = folded.weight.data.to(device, dtype, memory_format=torch.channels_last)
+        self.bias = folded.bias.data.to(device, dtype)
+        self.conv = conv.stride, conv.padding, conv.dilation, conv.groups
+        self.onednn = has_onednn(device, dtype)
+
+    def __call__(self, x: Tensor, *, relu: bool = True, onto: Tensor | None = None) -> Tensor:
+        """Convolve, add the shortcut `onto` (which this may overwrite), then apply ReLU."""
+        stride, padding, dilation, groups = self.conv
+        if not self.onednn:
+            x = torch.conv2d(x, self.weight, self.bias, stride, padding, dilation, groups)
+            x = x if onto is None else x.add_(onto)
+            return x.relu_() if relu else x
+        ops, geometry = torch.ops.mkldnn, (padding, stride, dilation, groups)
+        if not (weight := self.weight).is_mkldnn:  # the best layout depends on the input's shape
+            weight = self.weight = ops._reorder_convolution_weight(weight, *geometry, x.shape)
+        operands = (x, weight, self.bias, *geometry)
+        after: tuple[object, ...] = ("relu" if relu else "none", [], None)
+        result: Tensor
+        if onto is None:
+            result = ops._convolution_pointwise.default(*operands, *after)
+        else:
+            result = ops._convolution_pointwise_.binary(onto, *operands, "add", None, *after)
+        return result
+
+
+class FoldedBlock:
+    def __init__(self, block: nn.Module, device: torch.device, dtype: torch.dtype) -> None:
+        depth = 3 if isinstance(block, Bottleneck) else 2
+        *self.inner, self.last = (
+            FoldedConv(getattr(block, f"conv{i}"), getattr(block, f"bn{i}"), device, dtype)
+            for i in range(1, depth + 1)
+        )
+        self.shortcut = None
+        if isinstance(block.downsample, nn.Sequential):
+            conv, norm = list(block.downsample)[-2:]
+            self.shortcut = FoldedConv(conv, norm, device, dtype)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        y = x
+        for conv in self.inner:
+            y = conv(y)
+        return self.last(y, onto=self.shortcut(x, relu=False) if self.shortcut else x)
+
+
+class FusedResNet:
+    def __init__(
+        self, model: ResNet, stages: tuple[int, ...], device: torch.device, dtype: torch.dtype
+    ) -> None:
+        self.stages, self.dtype, self.pool = stages, dtype, model.maxpool
+        self.stem = FoldedConv(model.conv1, model.bn1, device, dtype)
+        self.layers = [
+            [FoldedBlock(block, device, dtype) for block in getattr(model, f"layer{stage}")]
+            for stage in range(1, max(stages) + 1)
+        ]
+
+    def __call__(self, x: Tensor) -> list[Tensor]:
+        x = self.pool(self.stem(x.to(self.dtype)))
+        pooled = []
+        for stage, blocks in enumerate(self.layers, 1):
+            for block in blocks:
+                x = block(x)
+            if stage in self.stages:
+                pooled.append(x.mean((2, 3), dtype=torch.float32))
+        return pooled

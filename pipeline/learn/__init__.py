@@ -1,0 +1,1 @@
+"""Stage two: the networks, the losses and the one trainer."""

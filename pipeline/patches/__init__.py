@@ -1,0 +1,1 @@
+"""Where pixels come from: folders, zips and manifests; decoding, sizing and views."""

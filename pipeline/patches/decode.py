@@ -1,0 +1,103 @@
+"""From a patch's file to 8-bit RGB pixels."""
+
+import hashlib
+import io
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from pipeline.errors import HistoshiftError
+from pipeline.patches.patchset import PatchSet
+
+MAX_SIDE = 4096
+DIGEST_BYTES = 16
+STAIN_TAG = "histoshift-stains"  # the PNG text in which `normalize` says what it did
+_FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP")
+
+
+@dataclass(frozen=True)
+class Patch:
+    row: int
+    digest: bytes  # of the file
+    pixels: np.ndarray  # H x W x 3 uint8; empty if there is a fault
+    stain_tag: str | None = None
+    fault: str | None = None  # why the file is unreadable
+
+
+def digest_of(data: bytes) -> bytes:
+    return hashlib.sha256(data).digest()[:DIGEST_BYTES]
+
+
+def current_digest(patches: PatchSet, row: int) -> bytes:
+    """Return the digest that `decode` would give now."""
+    try:
+        return digest_of(patches.read(row))
+    except Exception:  # as in `decode`
+        return digest_of(b"")
+
+
+def decode(patches: PatchSet, row: int) -> Patch:
+    """Read one patch. A damaged file gives a Patch with a fault; an oversized one is refused."""
+    data = b""
+    try:
+        data = patches.read(row)
+        with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
+            if image.width * image.height > MAX_SIDE**2:
+                raise Image.DecompressionBombError
+            return Patch(row, digest_of(data), _to_rgb(image), image.info.get(STAIN_TAG))
+    except Image.DecompressionBombError:
+        raise HistoshiftError(
+            f"{patches.describe(row)} is too large for a patch: the limit is {MAX_SIDE} x "
+            f"{MAX_SIDE} pixels. Cut it into patches first, or leave it out."
+        ) from None
+    except (HistoshiftError, MemoryError):
+        raise
+    except UnidentifiedImageError:
+        fault = "it is not an image that Pillow can open" if data else "the file is empty"
+    except Exception as error:  # damaged bytes make Pillow and zipfile raise errors of many kinds
+        fault = str(error) or type(error).__name__
+    return Patch(row, digest_of(data), np.empty((0, 0, 3), np.uint8), fault=fault)
+
+
+def _to_rgb(image: Image.Image) -> np.ndarray:
+    ImageOps.exif_transpose(image, in_place=True)
+    if image.mode in ("F", "I"):
+        raise ValueError("32-bit pixels have no agreed white; save it with 8 or 16 bits")
+    if image.mode.startswith("I;16"):  # Pillow would clip these; it scales 16-bit colour itself
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.has_transparency_data:
+        glass = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(glass, image.convert("RGBA"))
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def first_readable(patches: PatchSet, preferred: Iterable[int] = ()) -> Patch:
+    for row in chain(preferred, range(len(patches))):
+        if not (patch := decode(patches, row)).fault:
+            return patch
+    raise HistoshiftError(
+        f"No image in {patches.origin} can be read. The first is {describe_fault(patches, 0)}. "
+        "Copy or export them again."
+    )
+
+
+def describe_fault(patches: PatchSet, row: int) -> str:
+    return f"{patches.paths[row]} ({decode(patches, row).fault})"
+
+
+def decode_alike(patches: PatchSet, rows: Iterable[int], pixels: int) -> Iterator[list[Patch]]:
+    """Decode `rows` into lists that can each be one batch, holding about `pixels` at a time."""
+    waiting: dict[object, list[Patch]] = {}
+    held = 0
+    for row in rows:
+        patch = decode(patches, row)
+        kind = patch.pixels.shape, patches.mpp[row], bool(patch.stain_tag)
+        waiting.setdefault(kind, []).append(patch)
+        held += patch.pixels.size // 3
+        if held >= pixels:
+            yield from waiting.values()
+            waiting, held = {}, 0
+    yield from waiting.values()

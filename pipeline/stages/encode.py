@@ -1,0 +1,95 @@
+"""From patches to blocks of features: the pass that `extract` and `predict` share."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pipeline.cache.layout import Block, Status, feature_array
+from pipeline.config import ViewsConfig
+from pipeline.encoders.encoder import Encoder
+from pipeline.errors import HistoshiftError
+from pipeline.patches.decode import DIGEST_BYTES
+from pipeline.patches.geometry import frame
+from pipeline.patches.views import vary, view_zoom
+from pipeline.runtime.device import true_float32
+from pipeline.runtime.progress import progress
+from pipeline.runtime.workers import batch_rows, in_parallel
+from pipeline.spec import FeatureSpec
+from pipeline.stain.batches import Batch, NormalisedPatches
+from pipeline.units import Pixels
+
+
+@dataclass(frozen=True)
+class Encoding:
+    source: NormalisedPatches
+    spec: FeatureSpec
+    encoder: Encoder
+    views: ViewsConfig | None = None  # None: the patch itself, and no other
+
+    def blocks(self, wanted: Sequence[range]) -> Iterator[Block]:
+        """Yield a Block for each range of rows, in order."""
+        size = batch_rows(self.encoder.device)
+        tasks = (rows[at : at + size] for rows in wanted for at in range(0, len(rows), size))
+        title = f"Encoding {self.source.patches.origin.name}"
+        with (
+            true_float32(),
+            progress(title, sum(map(len, wanted)), "patches") as advance,
+            closing(in_parallel(self._encode, tasks, self.encoder.device)) as results,
+        ):
+            for rows in wanted:
+                parts = []
+                for part in islice(results, -(-len(rows) // size)):
+                    parts.append(part)
+                    advance(len(part.rows))
+                yield Block.join(parts)
+
+    def _encode(self, rows: range) -> Block:
+        block = Block(
+            rows,
+            features={
+                feature_array(view, stage): np.full((len(rows), width), np.nan, np.float32)
+                for view in range(self.views.count if self.views else 1)
+                for stage, width in self.encoder.widths.items()
+            },
+            status=np.full(len(rows), Status.UNREADABLE, np.uint8),
+            digests=np.empty((len(rows), DIGEST_BYTES), np.uint8),
+        )
+        for batch in self.source.batches(rows):
+            at = np.array([patch.row for patch in batch.patches]) - rows.start
+            block.digests[at] = [list(patch.digest) for patch in batch.patches]
+            if batch.images is None:
+                continue
+            joined = self._features(batch, batch.images).cpu().numpy()
+            if not (finite := np.isfinite(joined).all(1)).all():
+                raise HistoshiftError(
+                    f"{self.source.patches.describe(rows[at[finite.argmin()]])} gave features that "
+                    "are not finite. Check that the weights are those of a trained encoder."
+                )
+            ends = np.cumsum([array.shape[1] for array in block.features.values()])
+            for array, values in zip(
+                block.features.values(), np.hsplit(joined, ends), strict=False
+            ):
+                array[at] = values
+            block.status[at] = np.where(batch.bare.cpu().numpy(), Status.BARE, Status.OK)
+        return block
+
+    def _features(self, batch: Batch, images: Tensor) -> Tensor:
+        """Return every stage of every view side by side, so that one copy leaves the device."""
+        mpp = self.source.patches.mpp[batch.patches[0].row]
+        framed = frame(
+            images, self.spec.size, mpp / self.spec.mpp if mpp and self.spec.mpp else None
+        )
+        pooled = self.encoder(framed)
+        if self.views:
+            # Seeded by the pixels, so that `normalize` and then `extract` gives the same views.
+            seeds = images.sum((2, 3)).tolist()
+            for view in range(1, self.views.count):
+                zoom = view_zoom(view, self.views)
+                size = Pixels(min(framed.shape[-2:])) if zoom > 1 or self.spec.size else None
+                pooled += self.encoder(vary(frame(framed, size, zoom), seeds, view, self.views))
+        return torch.cat(pooled, 1)

@@ -1,0 +1,1 @@
+"""Stain normalisation: Vahadane and its siblings, batched in torch."""

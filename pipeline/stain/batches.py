@@ -1,0 +1,73 @@
+"""An input's patches, decoded and normalised exactly once: what `normalize` and `extract` share."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pipeline.errors import HistoshiftError, some
+from pipeline.patches.decode import Patch, decode_alike, describe_fault
+from pipeline.patches.patchset import PatchSet
+from pipeline.runtime.device import upload
+from pipeline.runtime.progress import log
+from pipeline.runtime.workers import batch_pixels
+from pipeline.spec import StainFit, StainSpec, difference
+from pipeline.stain.cohort import SharedFits, fit_key
+from pipeline.stain.methods import Normalise, normalise
+from pipeline.stain.record import read_tag
+
+
+@dataclass(frozen=True)
+class Batch:
+    patches: list[Patch]
+    images: Tensor | None  # B x 3 x H x W uint8; None for unreadable patches
+    bare: Tensor
+
+
+@dataclass(frozen=True)
+class NormalisedPatches:
+    patches: PatchSet
+    spec: StainSpec
+    fits: SharedFits
+    device: torch.device
+    backend: Normalise = normalise
+
+    def batches(self, rows: Iterable[int]) -> Iterator[Batch]:
+        for alike in decode_alike(self.patches, rows, batch_pixels(self.device)):
+            if alike[0].fault:
+                yield Batch(alike, None, torch.zeros(len(alike), dtype=torch.bool))
+                continue
+            images = upload(np.stack([patch.pixels for patch in alike]), self.device)
+            if alike[0].stain_tag:
+                yield Batch(alike, images, torch.tensor([self._was_bare(one) for one in alike]))
+            else:
+                shared = [self.fit(patch.row) for patch in alike] if self.fits else None
+                yield Batch(alike, *self.backend(images, self.spec, shared))
+
+    def fit(self, row: int) -> StainFit | None:
+        return self.fits.get(fit_key(self.spec.scope, self.patches.groups[row]))
+
+    def _was_bare(self, patch: Patch) -> bool:
+        tag = read_tag(self.patches, patch)
+        assert tag is not None
+        if found := difference(tag.spec, self.spec):
+            raise HistoshiftError(
+                f"{self.patches.describe(patch.row)} is already normalised, with stain.{found[0]} "
+                f"{found[1]} where {found[2]} is needed. Give the original images instead."
+            )
+        return tag.bare
+
+
+def report_skipped(patches: PatchSet, unreadable: Sequence[int], bare: int) -> None:
+    if unreadable:
+        named = [describe_fault(patches, row) for row in unreadable[:10]] + [""] * len(
+            unreadable[10:]
+        )
+        log.warning(
+            f"Skipped {len(unreadable)} unreadable of {len(patches)} images in {patches.origin}: "
+            f"{some(named, 10)}. To include them, replace the files and run again with --overwrite."
+        )
+    if bare:
+        log.info(f"{bare} of {len(patches)} patches are too bare to fit, and keep their colours.")

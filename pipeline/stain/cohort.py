@@ -1,0 +1,117 @@
+"""One fit of the stains for a whole cohort, or for each group in it."""
+
+import heapq
+import zlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import batched, chain
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pipeline.errors import some
+from pipeline.patches.decode import Patch, decode
+from pipeline.patches.patchset import PatchSet
+from pipeline.runtime.device import upload
+from pipeline.runtime.progress import log, progress
+from pipeline.runtime.workers import in_parallel
+from pipeline.spec import StainFit, StainScope, StainSpec
+from pipeline.stain.methods import fit_one
+from pipeline.stain.record import read_tag
+from pipeline.stain.tissue import sample_tissue
+
+type SharedFits = Mapping[str, StainFit | None]
+COHORT = ""
+COHORT_PATCHES, GROUP_PATCHES = 512, 64
+POOLED_PIXELS = 1 << 16
+# Shared fits are small, and are stored and compared; on the CPU they are the same for every device.
+CPU = torch.device("cpu")
+
+
+def fit_key(scope: StainScope, group: str) -> str:
+    return group if scope == "group" else COHORT
+
+
+def members(scope: StainScope, groups: Sequence[str]) -> dict[str, list[int]]:
+    """List the rows that share each fit."""
+    rows: dict[str, list[int]] = {}
+    for row, group in enumerate(groups):
+        rows.setdefault(fit_key(scope, group), []).append(row)
+    return rows
+
+
+def tissue_of(pixels: np.ndarray) -> Tensor | None:
+    """Return a sample of one H x W x 3 image's tissue, or None if it is bare."""
+    sample, bare = sample_tissue(upload(pixels[None], CPU).flatten(2))
+    return None if bare.item() else sample[0]
+
+
+def fit_pooled(method: str, samples: Iterable[Tensor | None]) -> StainFit | None:
+    """Fit on an equal share of each image's tissue. The order of the images does not matter."""
+    found = sorted(
+        (one for one in samples if one is not None), key=lambda one: one.numpy().tobytes()
+    )
+    if not found:
+        return None
+    pool = torch.stack([one[:, : POOLED_PIXELS // len(found)] for one in found], 2).flatten(1)[None]
+    return fit_one(method, pool, pool)
+
+
+def fit_shared(
+    patches: PatchSet, spec: StainSpec, known: SharedFits | None = None
+) -> dict[str, StainFit | None]:
+    """Fit whatever the spec's scope shares between patches, apart from what is `known`."""
+    if spec.scope == "patch" or spec.method == "none":
+        return {}
+    known = known or {}
+    chosen = {
+        key: _choose(patches, rows, COHORT_PATCHES if key == COHORT else GROUP_PATCHES)
+        for key, rows in members(spec.scope, patches.groups).items()
+        if key not in known
+    }
+    fits = {}
+    with progress("Fitting stains", sum(map(len, chosen.values())), "patches") as advance:
+        for key, rows in chosen.items():
+            fits[key] = _fit_or_inherit(patches, rows, spec.method)
+            advance(len(rows))
+    if unfit := [key or str(patches.origin) for key, fit in fits.items() if fit is None]:
+        log.warning(
+            f"Found too little stained tissue in {some(unfit)}; left its colours as they are."
+        )
+    return {**known, **fits}
+
+
+def fit_cohort(patches: PatchSet, method: str) -> StainFit | None:
+    """Fit on the pixels as they are, whether or not they were normalised."""
+    return _fit_rows(patches, _choose(patches, range(len(patches)), COHORT_PATCHES), method)
+
+
+def _fit_or_inherit(patches: PatchSet, rows: Sequence[int], method: str) -> StainFit | None:
+    """Fit on the raw patches in `rows`. Those that `normalize` wrote bring their originals' fit."""
+    inherited: list[StainFit | None] = []
+
+    def is_raw(patch: Patch) -> bool:
+        if tag := read_tag(patches, patch):
+            inherited.append(tag.fit)
+        return tag is None
+
+    return _fit_rows(patches, rows, method, is_raw) or min(filter(None, inherited), default=None)
+
+
+def _fit_rows(
+    patches: PatchSet, rows: Sequence[int], method: str, wanted: Callable[[Patch], bool] = bool
+) -> StainFit | None:
+    def sample(part: Sequence[int]) -> list[Tensor | None]:
+        decoded = (decode(patches, row) for row in part)
+        return [tissue_of(one.pixels) for one in decoded if not one.fault and wanted(one)]
+
+    return fit_pooled(method, chain.from_iterable(in_parallel(sample, batched(rows, 8), CPU)))
+
+
+def _choose(patches: PatchSet, rows: Iterable[int], count: int) -> list[int]:
+    """Draw rows by a hash of the file's own name, so that order and folders do not matter."""
+
+    def lot(row: int) -> int:
+        return zlib.crc32(patches.paths[row].rpartition("/")[2].encode())
+
+    return heapq.nsmallest(count, rows, key=lot)

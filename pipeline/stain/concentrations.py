@@ -1,0 +1,30 @@
+"""How much of each of two stains every pixel holds: a non-negative lasso in closed form."""
+
+import torch
+from torch import Tensor
+
+PENALTY = 0.01
+
+
+def solve(density: Tensor, stains: Tensor, penalty: float = PENALTY) -> Tensor:
+    """Minimise |x - c1 w1 - c2 w2|^2 / 2 + penalty (c1 + c2) over c >= 0, for each pixel x.
+
+    `density` is B x 3 x pixels and `stains` B x 2 x 3, with unit rows. Returns B x 2 x pixels.
+
+    With b = W x - penalty and g = w1 . w2, the free solution is u1 = (b1 - g b2) / (1 - g^2).
+    As b1 = u1 + g u2 and g >= 0, b1 is the smaller of the two exactly when stain 2 drops out. So
+    max(min(u, b), 0) covers every case.
+    """
+    g = (stains[:, :1] * stains[:, 1:]).sum(2, keepdim=True)
+    unmixing = (stains - g * stains.flip(1)) / (1 - g * g).clamp(min=1e-6)
+    both = torch.bmm(unmixing, density).sub_(penalty / (1 + g))
+    alone = torch.bmm(stains, density).sub_(penalty)
+    return both.clamp_(max=alone).relu_()
+
+
+def percentile(values: Tensor, percent: float) -> Tensor:
+    """Return a high percentile of the last axis, as NumPy does, without sorting it all."""
+    from_top = (values.shape[-1] - 1) * (1 - percent / 100)
+    top = values.topk(int(from_top) + 2, sorted=False).values
+    below, above = top.topk(2, largest=False).values.unbind(-1)
+    return above.lerp(below, from_top % 1)

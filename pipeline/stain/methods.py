@@ -1,0 +1,64 @@
+"""The steps that every stain method shares: sample the tissue, fit, recolour, spare the glass."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from pipeline.spec import StainFit, StainSpec
+from pipeline.stain import macenko, vahadane
+from pipeline.stain.optical_density import to_density, to_rgb
+from pipeline.stain.reinhard import Reinhard
+from pipeline.stain.tissue import keep_glass, sample_tissue
+from pipeline.stain.two_stains import TwoStains
+
+
+class Method(Protocol):
+    """Pixels are B x 3 x count. A fit is a row of numbers, as `StainFit` describes."""
+
+    def fit(self, tissue: Tensor, rgb: Tensor) -> tuple[Tensor, Tensor]:
+        """Fit each image, from a sample of its tissue and all of it. Say which fits are usable."""
+
+    def apply(self, rgb: Tensor, density: Tensor, fits: Tensor, reference: Tensor) -> Tensor:
+        """Return the normalised optical density."""
+
+
+METHODS: dict[str, Method] = {
+    "vahadane": TwoStains(vahadane.fit_stains),
+    "macenko": TwoStains(macenko.fit_stains),
+    "reinhard": Reinhard(),
+}
+type Normalise = Callable[
+    [Tensor, StainSpec, Sequence[StainFit | None] | None], tuple[Tensor, Tensor]
+]
+
+
+def normalise(
+    images: Tensor, spec: StainSpec, shared: Sequence[StainFit | None] | None = None
+) -> tuple[Tensor, Tensor]:
+    """Normalise B x 3 x H x W uint8 images. Also return which were too bare, and left as they were.
+
+    `shared` gives each image the fit of its group or cohort. Without it, each is fitted on itself.
+    """
+    rgb = images.flatten(2)
+    tissue, bare = sample_tissue(rgb)
+    if spec.method == "none":
+        return images, bare
+    method = METHODS[spec.method]
+    if shared is None:
+        fits, usable = method.fit(tissue, rgb)
+    else:
+        fits = torch.tensor([fit or spec.reference for fit in shared], device=rgb.device)
+        usable = torch.tensor([fit is not None for fit in shared], device=rgb.device)
+    bare |= ~usable
+    density = to_density(rgb)
+    reference = torch.tensor(spec.reference, device=rgb.device)
+    result = to_rgb(keep_glass(density, method.apply(rgb, density, fits, reference)))
+    return torch.where(bare[:, None, None], rgb, result).view(images.shape), bare
+
+
+def fit_one(method: str, tissue: Tensor, rgb: Tensor) -> StainFit | None:
+    """Return a fit to store, of 1 x 3 x count pixels, or None if they show no two stains."""
+    fits, usable = METHODS[method].fit(tissue, rgb)
+    return tuple(round(number, 4) for number in fits[0].tolist()) if usable.item() else None

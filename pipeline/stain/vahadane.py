@@ -1,0 +1,37 @@
+"""Vahadane's stains: sparse non-negative factors of the tissue's optical density."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from pipeline.stain.concentrations import solve
+
+PENALTY = 0.1
+START = ((0.65, 0.70, 0.29), (0.07, 0.99, 0.11))
+# Rounds of (pixels, iterations, momentum): most of the way on a few pixels, then on all. Momentum
+# reaches in these 37 iterations what the plain alternation reaches in several hundred.
+SCHEDULE = ((1024, 25, 0.8), (None, 12, 0.7))
+
+
+def fit_stains(density: Tensor) -> Tensor:
+    """Fit B x 2 x 3 unit stains to B x 3 x pixels of tissue, in alternation with concentrations."""
+    start = normalize(torch.tensor(START, device=density.device), dim=1)
+    stains = previous = start.expand(len(density), 2, 3)
+    for pixels, iterations, momentum in SCHEDULE:
+        sample = density[..., :pixels].contiguous()
+        for _ in range(iterations):
+            ahead = normalize(stains.lerp(previous, -momentum).relu_(), dim=2)
+            previous, stains = stains, _refit(ahead, sample)
+    return stains
+
+
+def _refit(stains: Tensor, density: Tensor) -> Tensor:
+    amounts = solve(density, stains, PENALTY)
+    overlap = (amounts[:, 0] * amounts[:, 1]).sum(1, keepdim=True)
+    explained = torch.bmm(amounts, density.mT)
+    fitted = list(stains.unbind(1))
+    for j in (0, 1):
+        direction = explained[:, j].addcmul(overlap, fitted[1 - j], value=-1).relu_()
+        length = torch.linalg.vector_norm(direction, dim=1, keepdim=True)
+        fitted[j] = torch.where(length > 0, direction / length, fitted[j])
+    return torch.stack(fitted, 1)

@@ -1,0 +1,52 @@
+"""The JSON that heads everything we store. It names its format and version, and is checksummed."""
+
+import json
+import zlib
+from typing import Any, ClassVar, Self
+
+from pipeline.errors import HistoshiftError
+from pipeline.spec import Record
+
+
+class Stored(Record):
+    """A change to a subclass's fields needs a new VERSION, and a migration in `loads`."""
+
+    FORMAT: ClassVar[str]
+    VERSION: ClassVar[int]
+
+    def dumps(self, indent: int | None = None) -> str:
+        data = {"format": self.FORMAT, "version": self.VERSION, **self.model_dump(mode="json")}
+        return json.dumps({**data, "crc32": _checksum(data)}, indent=indent)
+
+    @classmethod
+    def loads(cls, text: str | bytes, name: object) -> Self:
+        try:
+            data = json.loads(text)
+            if data["format"] != cls.FORMAT:
+                raise HistoshiftError(
+                    f"{name} is a {data['format']}, where a {cls.FORMAT} is needed."
+                )
+            if data["version"] > cls.VERSION:
+                raise HistoshiftError(
+                    f"{name} has format version {data['version']}, and this release reads up to "
+                    f"{cls.VERSION}. Upgrade histoshift."
+                )
+            if data.pop("crc32") != _checksum(data):
+                raise damaged(name, "its header was altered")
+            del data["format"], data["version"]
+            return cls.model_validate(data)
+        except HistoshiftError:
+            raise
+        except (ValueError, KeyError, TypeError):
+            raise damaged(name, "its header cannot be read") from None
+
+
+def damaged(name: object, how: str) -> HistoshiftError:
+    return HistoshiftError(
+        f"{name} is damaged: {how}. Copy it again, or remove it and repeat the command that made "
+        "it."
+    )
+
+
+def _checksum(data: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps(data, sort_keys=True).encode())

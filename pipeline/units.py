@@ -1,0 +1,6 @@
+"""Units of length, as types that cannot be mixed up."""
+
+from typing import NewType
+
+Pixels = NewType("Pixels", int)
+MicronsPerPixel = NewType("MicronsPerPixel", float)
