@@ -114,6 +114,8 @@ def load_config(config: ConfigLike = "default", settings: Settings | None = None
     except ValidationError as error:
         first = error.errors()[0]
         name = ".".join(map(str, first["loc"][:2]))
+        if first["type"] == "missing":
+            raise HistoshiftError(f"The config lacks {name}. Add `extends: default`.") from None
         raise HistoshiftError(
             f"The setting {name} cannot be {first['input']!r}. {first['msg']}."
         ) from None

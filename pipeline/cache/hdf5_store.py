@@ -10,8 +10,7 @@ from pipeline.cache.stores import HEADER, Mode
 
 class Hdf5Store:
     def __init__(self, path: Path, mode: Mode) -> None:
-        # A file has one writer or only readers, never both; and locks fail on NFS.
-        self._file = h5py.File(path, mode, locking=False)
+        self._file = h5py.File(path, mode)
 
     def read_header(self) -> str | None:
         text = self._file.attrs.get(HEADER)

@@ -69,9 +69,12 @@ config = together(
         "--set", "settings", multiple=True, metavar="SECTION.KEY=VALUE", help="Change one setting."
     ),
 )
-encoding = together(
+encoder = together(
     click.option("--encoder", metavar="NAME", help="A timm model.  [default: resnet152.tv_in1k]"),
     weights,
+)
+encoding = together(
+    encoder,
     click.option("--views", type=int, metavar="N", help="The patch and N - 1 variations of it."),
     precision,
 )

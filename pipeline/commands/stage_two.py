@@ -23,7 +23,7 @@ domains = options.together(
     expose_value=False,
     help="SOURCE and TARGET are caches (the default).",
 )
-@options.together(domains, options.training, options.config, options.device)
+@options.together(domains, options.training, options.encoder, options.config, options.device)
 def adapt(**given: Any) -> Result:
     """Train on a labelled and an unlabelled cache."""
     from pipeline.stages.adapt import adapt

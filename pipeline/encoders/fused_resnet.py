@@ -4,7 +4,7 @@ On x86, oneDNN also runs each ReLU and residual sum inside its convolution, on w
 These are the operators that torch.compile would emit, without its minutes of compiling.
 """
 
-from typing import Any
+from typing import Any, cast
 
 import torch
 from timm.models.resnet import BasicBlock, Bottleneck, ResNet
@@ -54,12 +54,11 @@ class FoldedConv:
             weight = self.weight = ops._reorder_convolution_weight(weight, *geometry, x.shape)
         operands = (x, weight, self.bias, *geometry)
         after: tuple[object, ...] = ("relu" if relu else "none", [], None)
-        result: Tensor
         if onto is None:
-            result = ops._convolution_pointwise.default(*operands, *after)
-        else:
-            result = ops._convolution_pointwise_.binary(onto, *operands, "add", None, *after)
-        return result
+            return cast(Tensor, ops._convolution_pointwise.default(*operands, *after))
+        return cast(
+            Tensor, ops._convolution_pointwise_.binary(onto, *operands, "add", None, *after)
+        )
 
 
 class FoldedBlock:

@@ -35,22 +35,38 @@ def full_name(name: str) -> str:
 def load_model(name: str, weights: str | None, size: Pixels | None) -> nn.Module:
     """Return the encoder without its classifier, in evaluation mode."""
     options: dict[str, Any] = {}
-    if weights is not None:
-        if not Path(weights).is_file():
-            raise HistoshiftError(
-                f"The weights file {weights} is missing. Give --weights its path."
-            )
-        # timm reads this with safetensors, or with torch.load(weights_only=True): no code runs.
-        options["pretrained_cfg_overlay"] = {"file": weights, "custom_load": False}
     if _is_plain_transformer(name):
         options |= {"dynamic_img_size": True, "dynamic_img_pad": True}
     elif _fixed_size(name):
         options["img_size"] = size
+    model: nn.Module
+    if weights is not None and not Path(weights).is_file():
+        raise HistoshiftError(f"The weights file {weights} is missing. Give --weights its path.")
+    if weights is not None and ":" in name:  # timm would ignore the file
+        raise HistoshiftError(f"With --weights, give --encoder an architecture's name, not {name}.")
     try:
-        model: nn.Module = timm.create_model(name, pretrained=True, num_classes=0, **options)
+        if weights is not None:
+            options["pretrained_cfg_overlay"] = _strict_source(name, weights)
+        model = timm.create_model(name, pretrained=True, num_classes=0, **options)
     except Exception as error:  # the hub, the unpickler and each architecture have their own kinds
         raise _explain(name, weights, error) from error
     return model.eval().requires_grad_(False)
+
+
+def _strict_source(name: str, weights: str) -> dict[str, Any]:
+    """Describe a weights file so that timm loads it strictly.
+
+    When timm drops a classifier itself it stops checking the other keys: ResNet-50's weights would
+    load into ResNet-152, and leave most of it random. So the classifier is dropped here.
+    """
+    state = timm.models.load_state_dict(weights)  # safetensors, or torch.load(weights_only=True)
+    listed = timm.models.get_pretrained_cfg(name)
+    heads = (listed and listed.classifier) or ("head", "fc")
+    prefixes = tuple(f"{head}." for head in ([heads] if isinstance(heads, str) else heads))
+    body = {key: value for key, value in state.items() if not key.startswith(prefixes)}
+    if not body:  # timm would take that as a reason to download
+        raise RuntimeError("an empty state_dict")
+    return {"state_dict": body, "num_classes": 0, "label_offset": 0}
 
 
 def input_size(name: str, size: Pixels | None) -> Pixels | None:

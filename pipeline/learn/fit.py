@@ -38,4 +38,5 @@ def fit_head(
 
 def _in_own_order(target: np.ndarray) -> np.ndarray:
     """Sort rows by their values: class folders set their order, and must not reach training."""
-    return target.take(np.argsort(target[:, 0].sum(1, dtype=np.float64), kind="stable"), 0)
+    order: np.ndarray = np.argsort(target[:, 0].sum(1, dtype=np.float64), kind="stable")
+    return np.asarray(target[order])

@@ -24,6 +24,7 @@ from pipeline.results.run_folder import Run, RunRecord
 from pipeline.runtime.device import choose_device
 from pipeline.runtime.outputs import PathLike, refuse_overlap
 from pipeline.runtime.progress import log
+from pipeline.stages.contradiction import refuse_contradiction
 from pipeline.stages.predict import predict_cache
 from pipeline.tables import write_table
 
@@ -43,12 +44,7 @@ def adapt(
     """Train on the caches `source` and `target`, and predict the target."""
     resolved, output = load_config(config, settings), Path(output)
     caches = open_cache(source), open_cache(target)
-    if fixed := [
-        name for name in settings or () if name.startswith(("stain.", "encoder.", "views."))
-    ]:
-        raise HistoshiftError(
-            f"{fixed[0]} was settled when the caches were made. Give it to `extract`."
-        )
+    refuse_contradiction(caches[0].spec, source, resolved, settings or {})
     for cache in caches:
         if cache.path.resolve().parent != (output / run_folder.CACHES).resolve():
             refuse_overlap(output, cache.path)
@@ -85,7 +81,7 @@ def write_run(
         spec=source.spec,
         stages=stages,
         stains=target.header.stains,
-        weights=source.header.weights,
+        weights=config.encoder.weights,
         caches={domain: os.path.abspath(cache.path) for domain, cache in domains.items()},
         roots={domain: cache.header.root for domain, cache in domains.items()},
         rows={domain: len(cache) for domain, cache in domains.items()},
@@ -141,7 +137,9 @@ def _as_extracted(config: Config, source: FeatureCache, stages: tuple[int, ...])
         "stain.method": spec.stain.method,
         "stain.scope": spec.stain.scope,
         "encoder.name": spec.encoder,
-        "encoder.weights": header.weights,
+        "encoder.weights": os.path.abspath(file)
+        if (file := config.encoder.weights)
+        else header.weights,
         "encoder.stages": spec.stages,
         "encoder.size": spec.size,
         "network.stages": stages,

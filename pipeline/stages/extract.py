@@ -26,6 +26,7 @@ from pipeline.runtime.outputs import PathLike
 from pipeline.runtime.progress import log
 from pipeline.spec import FeatureSpec
 from pipeline.stages import specs
+from pipeline.stages.contradiction import refuse_contradiction
 from pipeline.stages.encode import Encoding
 from pipeline.stain.batches import NormalisedPatches, report_skipped
 from pipeline.stain.cohort import fit_shared
@@ -65,7 +66,7 @@ def extract(
             spec, model = specs.new_spec(patches, resolved, choose_device(device))
             return write_cache(patches, output, spec, model, resolved, overwrite=overwrite)
         other = like if isinstance(like, FeatureCache) else open_cache(like)
-        specs.refuse_contradiction(other.spec, other.path, resolved, asked)
+        refuse_contradiction(other.spec, other.path, resolved, asked)
         file, how = resolved.encoder.weights or other.header.weights, resolved.encoder.precision
         model = specs.encoder_for(other.spec, other.path, file, choose_device(device), how)
         resolved = load_config(resolved, {"network.stages": other.header.main_stages})

@@ -4,10 +4,8 @@ from statistics import median_low
 
 import torch
 
-from pipeline.config import Config, Settings
+from pipeline.config import Config
 from pipeline.encoders.encoder import Encoder
-from pipeline.encoders.loading import full_name
-from pipeline.errors import HistoshiftError
 from pipeline.patches.decode import first_readable
 from pipeline.patches.patchset import PatchSet
 from pipeline.runtime.progress import log
@@ -55,25 +53,6 @@ def encoder_for(
         f"Give --weights the file that {owner} was made with.",
     )
     return encoder
-
-
-def refuse_contradiction(spec: FeatureSpec, owner: object, config: Config, asked: Settings) -> None:
-    """Refuse settings, given by name, that `spec` would silently overrule."""
-    stain = config.stain
-    both = {
-        "encoder.name": lambda: (full_name(config.encoder.name), spec.encoder),
-        "encoder.size": lambda: (config.encoder.size, spec.size),
-        "encoder.stages": lambda: (tuple(sorted(config.encoder.stages)), spec.stages),
-        "stain.method": lambda: (stain.method, spec.stain.method),
-        "stain.scope": lambda: (stain.scope, spec.stain.scope),
-        "stain.reference": lambda: (stain_spec(stain).reference, spec.stain.reference),
-    }
-    for name in sorted(both.keys() & asked.keys()):
-        wanted, held = both[name]()
-        if wanted != held:
-            raise HistoshiftError(
-                f"{name} is set to {wanted}, but {owner} has {held}. Leave out that setting."
-            )
 
 
 def note_scale(patches: PatchSet, spec: FeatureSpec) -> None:

@@ -23,7 +23,7 @@ from pipeline.stain.tissue import sample_tissue
 type SharedFits = Mapping[str, StainFit | None]
 COHORT = ""
 COHORT_PATCHES, GROUP_PATCHES = 512, 64
-POOLED_PIXELS = 1 << 16
+POOLED_PIXELS, PIXELS_A_PATCH = 1 << 16, 8192
 # Shared fits are small, and are stored and compared; on the CPU they are the same for every device.
 CPU = torch.device("cpu")
 
@@ -42,7 +42,7 @@ def members(scope: StainScope, groups: Sequence[str]) -> dict[str, list[int]]:
 
 def tissue_of(pixels: np.ndarray) -> Tensor | None:
     """Return a sample of one H x W x 3 image's tissue, or None if it is bare."""
-    sample, bare = sample_tissue(upload(pixels[None], CPU).flatten(2))
+    sample, bare = sample_tissue(upload(pixels[None], CPU).flatten(2), PIXELS_A_PATCH)
     return None if bare.item() else sample[0]
 
 

@@ -25,6 +25,21 @@ def solve(density: Tensor, stains: Tensor, penalty: float = PENALTY) -> Tensor:
 def percentile(values: Tensor, percent: float) -> Tensor:
     """Return a high percentile of the last axis, as NumPy does, without sorting it all."""
     from_top = (values.shape[-1] - 1) * (1 - percent / 100)
-    top = values.topk(int(from_top) + 2, sorted=False).values
-    below, above = top.topk(2, largest=False).values.unbind(-1)
-    return above.lerp(below, from_top % 1)
+    count = min(int(from_top) + 2, values.shape[-1])
+    top = _shortlist(values, count).topk(count, sorted=False).values
+    last = top.topk(min(2, count), largest=False).values
+    return last[..., -1].lerp(last[..., 0], from_top % 1)
+
+
+def _shortlist(values: Tensor, count: int, piles: int = 8) -> Tensor:
+    """Return a part of `values` that surely holds the largest `count`.
+
+    Dealt into hands, those all lie in the `count` hands with the largest maxima.
+    """
+    hands = values.shape[-1] // piles
+    if hands < 4 * count:
+        return values
+    dealt = values[..., : hands * piles].unflatten(-1, (piles, hands))
+    best = dealt.amax(-2, keepdim=True).topk(count, sorted=False).indices
+    kept = dealt.gather(-1, best.expand(*dealt.shape[:-1], count)).flatten(-2)
+    return torch.cat([kept, values[..., hands * piles :]], -1)

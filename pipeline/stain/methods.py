@@ -55,7 +55,13 @@ def normalise(
     density = to_density(rgb)
     reference = torch.tensor(spec.reference, device=rgb.device)
     result = to_rgb(keep_glass(density, method.apply(rgb, density, fits, reference)))
-    return torch.where(bare[:, None, None], rgb, result).view(images.shape), bare
+    return unless_bare(bare, rgb, result).view(images.shape), bare
+
+
+def unless_bare(bare: Tensor, before: Tensor, after: Tensor) -> Tensor:
+    """Return `after`, with the bare images as they were `before`. `where` is slow on bytes."""
+    undo = bare.to(torch.uint8).view(-1, *[1] * (after.ndim - 1))
+    return after.add_((before - after).mul_(undo))
 
 
 def fit_one(method: str, tissue: Tensor, rgb: Tensor) -> StainFit | None:

@@ -12,9 +12,12 @@ from pipeline.patches.inputs import open_input
 from pipeline.resources import DATA
 from pipeline.runtime.device import upload
 from pipeline.spec import StainFit, StainSpec
-from pipeline.stain.cohort import CPU, fit_cohort, tissue_of
+from pipeline.stain.cohort import CPU, fit_cohort
 from pipeline.stain.methods import fit_one
 from pipeline.stain.record import StainRecord
+from pipeline.stain.tissue import sample_tissue
+
+REFERENCE_PIXELS = 1 << 18
 
 
 def stain_spec(config: StainConfig) -> StainSpec:
@@ -28,10 +31,10 @@ def stain_spec(config: StainConfig) -> StainSpec:
 
 
 def fit_image(pixels: np.ndarray, method: str) -> StainFit | None:
-    """Fit one H x W x 3 image, as a patch is fitted."""
-    if (tissue := tissue_of(pixels)) is None:
-        return None
-    return fit_one(method, tissue[None], upload(pixels[None], CPU).flatten(2))
+    """Fit one H x W x 3 image, as a patch is fitted but on more of its pixels."""
+    rgb = upload(pixels[None], CPU).flatten(2)
+    tissue, bare = sample_tissue(rgb, REFERENCE_PIXELS)
+    return None if bare.item() else fit_one(method, tissue, rgb)
 
 
 def required(fit: StainFit | None, name: object) -> StainFit:

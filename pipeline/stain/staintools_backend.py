@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from pipeline.errors import HistoshiftError
@@ -30,7 +29,7 @@ def normalise(
     ]
     after = to_density(upload(np.stack(results), images.device))
     result = to_rgb(keep_glass(to_density(images), after))
-    return torch.where(bare[:, None, None, None], images, result), bare
+    return methods.unless_bare(bare, images, result), bare
 
 
 def choose_backend(name: str, spec: StainSpec) -> methods.Normalise:

@@ -25,7 +25,7 @@ class TwoStains:
         swapped = stains[:, :1, :1] < stains[:, 1:, :1]  # haematoxylin absorbs more red
         stains = torch.where(swapped, stains.flip(1), stains)
         strength = percentile(solve(to_density(rgb), stains), 99).clamp(min=1e-3)
-        usable = (_spread(sample) > MIN_SPREAD) & (strength.amin(1) > MIN_STRENGTH)
+        usable = (_spread(sample[..., :4096]) > MIN_SPREAD) & (strength.amin(1) > MIN_STRENGTH)
         return torch.cat([stains.flatten(1), strength], 1), usable
 
     def apply(self, rgb: Tensor, density: Tensor, fits: Tensor, reference: Tensor) -> Tensor:
