@@ -1,0 +1,91 @@
+import shutil
+
+import pytest
+
+from pipeline import HistoshiftError
+from pipeline.patches.inputs import open_input
+from tests.support import save, tissue
+
+NAMES = ["stroma/deep/b.TIF", "tumeur é/a, 1.png"]
+
+
+@pytest.fixture
+def lab(tmp_path):
+    for name, pixels in zip(NAMES, tissue(2, 32), strict=True):
+        save(tmp_path / "wrap/lab" / name, pixels)
+    for clutter in (
+        ".DS_Store",
+        "stroma/Thumbs.db",
+        "stroma/._b.png",
+        "__MACOSX/x.png",
+        ".ipynb_checkpoints/y.png",
+    ):
+        (tmp_path / "wrap/lab" / clutter).parent.mkdir(exist_ok=True)
+        (tmp_path / "wrap/lab" / clutter).write_bytes(b"x")
+    (tmp_path / "wrap/lab/empty").mkdir()
+    return tmp_path / "wrap/lab"
+
+
+@pytest.mark.parametrize("form", ["folder", "zip", "wrapped zip", "links"])
+def test_class_folders(lab, tmp_path, form):
+    path = lab
+    if "zip" in form:
+        path = shutil.make_archive(tmp_path / "lab", "zip", lab if form == "zip" else lab.parent)
+    if form == "links":
+        (path := tmp_path / "links").mkdir()
+        for entry in lab.iterdir():
+            (path / entry.name).symlink_to(entry)
+        (lab / "stroma/loop").symlink_to(path)
+    patches = open_input(path)
+    assert (patches.paths, patches.labels) == (NAMES, ["stroma", "tumeur é"])
+    assert patches.read(1) == (lab / NAMES[1]).read_bytes()
+
+
+def test_a_flat_folder_and_its_zip_have_no_labels(lab, tmp_path):
+    flat = lab / "stroma/deep"
+    for path in (flat, shutil.make_archive(tmp_path / "flat", "zip", flat.parent, "deep")):
+        assert (open_input(path).paths, open_input(path).labels) == (["b.TIF"], [""])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'path,label,mpp\nstroma/deep/b.TIF,NA,0.5\n"tumeur é/a, 1.png",01,\n',
+        "\ufeffMy study\r\n\r\n Path "
+        ";LABEL;mpp;note\r\nstroma\\deep\\b.TIF;NA;0,5\r\n;;\r\ntumeur é\\a, 1.png;01\r\n",
+        "label\tmpp\tpath\rNA\t0.5\tstroma/deep/b.TIF\r01\t\ttumeur é/a, 1.png",
+    ],
+)
+def test_manifests_as_people_save_them(lab, text):
+    (lab / "list.csv").write_bytes(text.encode())
+    patches = open_input(lab / "list.csv")
+    assert (patches.paths, patches.labels, patches.mpp) == (NAMES, ["NA", "01"], [0.5, None])
+    assert open_input(lab / "list.csv", mpp=0.25).mpp == [0.5, 0.25]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (b"file,label\nx.png,a\n", "no 'path' column"),
+        (b"path\n", "holds no patches"),
+        (b"path\n\ngone.png\n", "Line 3 .* gone.png"),
+        (b"path\nstroma/deep/b.TIF\n./stroma/deep/b.TIF\n", "Line 3 .* after line 2"),
+        (b"path,label\n,a\n", "Line 2 .* no path"),
+        (b"path,mpp\nstroma/deep/b.TIF,352.8\n", "Line 2 .* microns"),
+        (b"path,mpp\nstroma/deep/b.TIF,0,5\n", "more cells"),
+        (b"path,label,Label\n", "two columns"),
+        (b'path,label\nstroma/deep/b.TIF,"a\n', "quotes"),
+        (b"path,label\nstroma/deep/b.TIF,\xe9\n", "UTF-8"),
+    ],
+)
+def test_bad_manifests(lab, text, message):
+    (lab / "list.csv").write_bytes(text)
+    with pytest.raises(HistoshiftError, match=message):
+        open_input(lab / "list.csv")
+
+
+@pytest.mark.parametrize(("name", "message"), [("x.zip", "whole zip"), ("x.svs", "whole slide")])
+def test_other_files(tmp_path, name, message):
+    (tmp_path / name).write_bytes(b"x")
+    with pytest.raises(HistoshiftError, match=message):
+        open_input(tmp_path / name)

@@ -1,0 +1,80 @@
+"""Helpers that several test files use."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+from pipeline.patches.synthetic import CLASSES, LAB_A, draw_patch
+
+CHECKOUT = Path(__file__).parent.parent
+ENCODER = "resnet18.a1_in1k"
+SMALL = {"encoder.size": 96}
+BRIEF = {"train.epochs": 3, "network.discriminator": 64}
+
+
+def as_options(*settings):
+    return [
+        part
+        for one in settings
+        for item in one.items()
+        for part in ("--set", "{}={}".format(*item))
+    ]
+
+
+def tissue(count, size=96, seed=0, lab=LAB_A):
+    rng = np.random.default_rng(seed)
+    return np.stack([draw_patch(CLASSES[at % 4], lab, rng, size) for at in range(count)])
+
+
+def load(path):
+    return np.array(Image.open(path).convert("RGB"))
+
+
+def save(path, pixels):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels).save(path)
+    return path
+
+
+def rows_of(path):
+    with open(path, newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def contents(path):
+    """Return every byte at or below `path`, to show that nothing changed."""
+    return {file: file.read_bytes() for file in [path, *path.rglob("*")] if file.is_file()}
+
+
+def doubles(*shape, seed=0):
+    generator = torch.Generator().manual_seed(seed)
+    return torch.randn(*shape, dtype=torch.float64, generator=generator).requires_grad_()
+
+
+def softmax(row):
+    powers = [value.exp() for value in row]
+    return [power / sum(powers) for power in powers]
+
+
+def entropy(row):
+    return -sum(value * value.log() for value in row)
+
+
+def kernels(features):
+    """G, entry by entry."""
+    d = [[((a - b) ** 2).sum() for b in features] for a in features]
+    s = sum(map(sum, d)).detach() / (len(d) * (len(d) - 1))
+    return [[sum((-one / (r * s)).exp() for r in (0.25, 0.5, 1, 2, 4)) for one in row] for row in d]
+
+
+def assert_same_loss(ours, longhand, *inputs):
+    """Compare two losses in value, and in gradient with respect to each input."""
+    torch.testing.assert_close(ours, longhand)
+    gradients = [
+        torch.autograd.grad(loss, inputs, materialize_grads=True) for loss in (ours, longhand)
+    ]
+    torch.testing.assert_close(*gradients)
+    assert gradients[0][0].abs().max() > 0

@@ -1,0 +1,55 @@
+import pytest
+
+from pipeline import HistoshiftError
+from pipeline.config import load_config, parse_settings
+
+
+def test_paper_has_the_papers_weights_and_source_only_differs_in_them_alone():
+    paper, baseline = load_config("paper"), load_config("source-only")
+    assert paper.losses.weights == {
+        "ce": 1,
+        "cdan": 1,
+        "im": 0.05,
+        "mcc": 1.4,
+        "mmd": 0.54,
+        "plmmd": 0.54,
+    }
+    assert baseline.losses.weights == {"ce": 1}
+    assert baseline.model_copy(update={"losses": paper.losses}) == paper
+
+
+def test_a_users_file(tmp_path):
+    text = "\ufeffextends: paper\r\ntrain:\r\n  learning_rate: 1e-4\r\n"
+    text += "encoder: {weights: w.pth, size: null}\r\n"
+    (tmp_path / "mine.yaml").write_bytes(
+        f"{text}classes:\r\n  map: {{01: no, TUM: 1.0}}\r\n".encode()
+    )
+    config = load_config(
+        tmp_path / "mine.yaml", parse_settings(["network.stages=[2, 3]", "views.flip=false"])
+    )
+    assert (config.train.learning_rate, config.train.epochs) == (1e-4, 20)
+    assert (config.encoder.weights, config.encoder.size) == (str(tmp_path / "w.pth"), None)
+    assert config.classes.map == {"01": "no", "TUM": "1.0"}
+    assert (config.network.stages, config.views.flip) == ((2, 3), False)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("train: {epoch: 3}", "unknown key 'train.epoch'. Did you mean 'train.epochs'"),
+        ("trian: {epochs: 3}", "unknown key 'trian'. Did you mean 'train'"),
+        ("train: {epochs: 0}", "train.epochs cannot be '0'"),
+        ("train: {learning_rate: nan}", "train.learning_rate cannot be"),
+        ("train: 3", "must hold"),
+        ("train: {seed: 1}\ntrain: {seed: 2}", "line 2: 'train' is given twice"),
+        ("train: [", "not valid YAML"),
+        ("extends: papr", "Did you mean 'paper'"),
+        ("extends: mine.yaml", "extends itself"),
+        ("extends: null", "lacks stain"),
+        ("- a", "not a config"),
+    ],
+)
+def test_a_bad_file(tmp_path, text, message):
+    (tmp_path / "mine.yaml").write_text(text)
+    with pytest.raises(HistoshiftError, match=message):
+        load_config(tmp_path / "mine.yaml")
