@@ -45,6 +45,7 @@ class ViewsConfig(Record):
     stain: Annotated[float, Field(ge=0, le=2)]
     saturation: Annotated[float, Field(ge=0, le=1)]
     blur: Annotated[float, Field(ge=0, le=8)]
+    noise: Annotated[float, Field(ge=0, le=64)]
     zoom: Annotated[float, Field(ge=1, le=4)]
 
 
@@ -52,6 +53,15 @@ class NetworkConfig(Record):
     stages: Stages
     bottleneck: PositiveInt
     discriminator: PositiveInt
+    discriminant: bool
+    shrinkage: PositiveFloat
+
+
+class TeacherConfig(Record):
+    neighbours: Annotated[int, Field(ge=1, le=100)]
+    smoothing: Annotated[float, Field(ge=0, le=0.99)]
+    prior: Annotated[float, Field(ge=0, le=1)]
+    mix: bool
 
 
 class LossesConfig(Record):
@@ -61,13 +71,14 @@ class LossesConfig(Record):
     mcc: NonNegativeFloat
     mmd: NonNegativeFloat
     plmmd: NonNegativeFloat
+    distil: NonNegativeFloat
     mcc_temperature: PositiveFloat
     cdan_entropy_weights: bool
 
     @property
     def weights(self) -> dict[str, float]:
         """Give the weight of each loss that is in use."""
-        names = ("ce", "cdan", "im", "mcc", "mmd", "plmmd")
+        names = ("ce", "cdan", "im", "mcc", "mmd", "plmmd", "distil")
         return {name: getattr(self, name) for name in names if getattr(self, name)}
 
     @property
@@ -79,9 +90,11 @@ class LossesConfig(Record):
 class TrainConfig(Record):
     epochs: PositiveInt
     min_epoch_steps: PositiveInt
+    max_epoch_steps: PositiveInt | None
     batch_size: Annotated[int, Field(ge=2)]
     learning_rate: PositiveFloat
     weight_decay: NonNegativeFloat
+    check_seeds: Annotated[int, Field(ge=0, le=20)]
     seed: Annotated[int, Field(ge=0, lt=2**32)]
 
 
@@ -95,6 +108,7 @@ class Config(Record):
     encoder: EncoderConfig
     views: ViewsConfig
     network: NetworkConfig
+    teacher: TeacherConfig
     losses: LossesConfig
     train: TrainConfig
     classes: ClassesConfig

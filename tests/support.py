@@ -29,6 +29,13 @@ def tissue(count, size=96, seed=0, lab=LAB_A):
     return np.stack([draw_patch(CLASSES[at % 4], lab, rng, size) for at in range(count)])
 
 
+def blobs(counts, seed=0, shift=0.0, width=16):
+    """Synthetic features: a Gaussian for each class."""
+    labels = np.repeat(np.arange(len(counts)), counts)
+    centres = np.random.default_rng(0).normal(0, 1.5, (len(counts), width))
+    return np.random.default_rng(seed + 1).normal(centres[labels] + shift), labels
+
+
 def load(path):
     return np.array(Image.open(path).convert("RGB"))
 

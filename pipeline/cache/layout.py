@@ -33,6 +33,7 @@ class Header(Stored):
     views: PositiveInt
     variations: dict[str, Any]  # the settings behind views 2 and up
     listing: str  # a hash of the paths, labels, groups and scales
+    input: str  # what the user named
     root: str  # where `paths` started from
     weights: str | None  # the file that held the encoder's weights
     device: str
@@ -42,7 +43,7 @@ class Header(Stored):
 
     def differs_from(self, other: Self) -> tuple[str, Any, Any] | None:
         """Return the first field by which the two would hold different rows."""
-        return difference(self, other, {"root", "weights", "device", "finished"})
+        return difference(self, other, {"input", "root", "weights", "device", "finished"})
 
     @property
     def blocks(self) -> list[range]:

@@ -3,13 +3,13 @@
 import click
 
 from pipeline import __version__
-from pipeline.commands.results import evaluate, info, tsne
+from pipeline.commands.results import audit, evaluate, info, tsne
 from pipeline.commands.stage_one import extract, normalize
 from pipeline.commands.stage_two import adapt, demo, predict, run
 
 
 @click.group(
-    commands=[normalize, extract, adapt, run, predict, evaluate, tsne, info, demo],
+    commands=[normalize, extract, adapt, run, predict, evaluate, audit, tsne, info, demo],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="histoshift")

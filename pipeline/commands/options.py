@@ -47,6 +47,7 @@ def with_settings(given: dict[str, Any]) -> dict[str, Any]:
 overwrite = click.option(
     "--overwrite", is_flag=True, help="Replace an earlier output of this kind."
 )
+seed = click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True)
 device = click.option("--device", default="auto", show_default=True, help="cpu, cuda or cuda:N.")
 mpp = click.option("--mpp", type=float, help="Microns a pixel, for patches that state none.")
 weights = click.option(

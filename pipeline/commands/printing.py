@@ -12,6 +12,21 @@ if TYPE_CHECKING:
     from pipeline.results.metrics import Scores
     from pipeline.results.predictions import Predictions
     from pipeline.results.run_folder import Run
+    from pipeline.stages.audit import Audit
+
+# The signals that follow the true accuracy, as docs/trust.md shows.
+SHOWN_SIGNALS = {
+    "support": "support from the cohort's structure",
+    "source_only_agreement": "agreement with source-only",
+    "seed_agreement": "agreement between seeds",
+    "held_out_source_accuracy": "source-only accuracy on held-out source",
+}
+_SCORES = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "macro_f1": "macro F1",
+    "auroc": "AUROC",
+}
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -45,24 +60,67 @@ def predicted(predictions: Predictions, file: Path) -> Result:
 def finished_run(run: Run, predictions: Predictions) -> Result:
     from pipeline.results.run_folder import PREDICTIONS
 
-    result = predicted(predictions, run.path / PREDICTIONS)
-    return Result({"run": run.path, **result.data}, result.text)
+    result, trust = predicted(predictions, run.path / PREDICTIONS), run.record.trust
+    lines = [
+        ("classes that seem absent", ", ".join(trust.absent) or "none"),
+        ("patches unlike any source class", f"{trust.unfamiliar:,}"),
+        *(
+            (text, f"{trust.signals[name]:.1%}")
+            for name, text in SHOWN_SIGNALS.items()
+            if name in trust.signals
+        ),
+    ]
+    return Result(
+        {"run": run.path, **result.data, "trust": trust.model_dump()},
+        f"{result.text}\n\n{table(['trust report, without labels', ''], lines)}\n\n"
+        f"Verdict: {trust.verdict}. {trust.advice}",
+    )
 
 
 def scores(scores: Scores) -> str:
-    rows = (
-        (name, f"{scores.recall[name]:.1%}", *counts)
+    overall = (
+        (text, f"{getattr(scores, name):.1%}", _span(scores.intervals[name]))
+        for name, text in _SCORES.items()
+        if name in scores.intervals
+    )
+    by_class = (
+        (name, f"{scores.recall[name]:.1%}", _span(scores.recall_intervals[name]), *counts)
         for name, counts in zip(scores.classes, scores.confusion_matrix, strict=True)
         if name in scores.recall
     )
+    parts = [
+        table([f"{scores.scored:,} patches", "score", "95% interval"], overall),
+        f"Expected calibration error: {scores.calibration_error:.1%}. {_basis(len(scores.groups))}",
+        "Confusion matrix: true classes in rows, predicted classes in columns.",
+        table(["class", "recall", "95% interval", *scores.classes], by_class),
+    ]
+    if scores.groups:
+        by_group = (
+            (name, one.scored, f"{one.accuracy:.1%}", f"{one.balanced_accuracy:.1%}")
+            for name, one in scores.groups.items()
+        )
+        parts.append(table(["group", "patches", "accuracy", "balanced accuracy"], by_group))
+    return "\n\n".join(parts)
+
+
+def audited(audit: Audit) -> str:
+    models = {"adapted": audit.adapted, "source-only": audit.source_only}
+    rows = ((name, f"{one.accuracy:.1%}", _span(one.interval)) for name, one in models.items())
     return (
-        f"patches scored     {scores.scored:,}\n"
-        f"accuracy           {scores.accuracy:.1%}\n"
-        f"balanced accuracy  {scores.balanced_accuracy:.1%}\n"
-        f"macro F1           {scores.macro_f1:.1%}\n\n"
-        "Confusion matrix: true classes in rows, predicted classes in columns.\n"
-        + table(["class", "recall", *scores.classes], rows)
+        f"{table([f'{audit.labelled} patches', 'accuracy', '95% interval'], rows)}\n\n"
+        f"Only the adapted model is right on {audit.only_adapted_right}, and only source-only on "
+        f"{audit.only_source_only_right}. {_basis(audit.groups)}"
     )
+
+
+def _span(interval: tuple[float, float]) -> str:
+    return f"{interval[0]:.1%} to {interval[1]:.1%}"
+
+
+def _basis(groups: int) -> str:
+    if groups > 1:
+        return f"The intervals allow for the patches in each of the {groups} groups being alike."
+    return "Without two or more groups, the intervals take patches as independent."
 
 
 def facts(tree: dict[str, Any], indent: str = "") -> str:

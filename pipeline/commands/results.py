@@ -1,6 +1,8 @@
-"""Commands that read what is stored: evaluate, tsne and info."""
+"""Commands that read what is stored: evaluate, audit, tsne and info."""
 
+import shlex
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import click
@@ -42,7 +44,7 @@ def evaluate(**given: Any) -> Result:
     show_default=True,
     help="The most from each domain.",
 )
-@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True)
+@options.seed
 @options.overwrite
 def tsne(**given: Any) -> Result:
     """Draw both domains' features, and write the coordinates."""
@@ -50,6 +52,29 @@ def tsne(**given: Any) -> Result:
 
     figure, table = tsne(**given)
     return Result({"figure": figure, "coordinates": table}, f"Wrote {figure} and {table}")
+
+
+@verb
+@click.argument("run", type=options.PATH)
+@click.option("--labels", type=options.PATH, metavar="FILE", help="The filled CSV.")
+@click.option(
+    "--count", type=click.IntRange(1, 1000), default=100, show_default=True, help="Patches to pick."
+)
+@click.option("--images", type=options.PATH, metavar="INPUT", help="The target, if it has moved.")
+@options.together(options.seed, options.overwrite)
+def audit(run: Path, labels: Path | None, **given: Any) -> Result:
+    """Pick patches to label; then estimate accuracy from them."""
+    from pipeline.stages.audit import estimate, pick
+
+    if labels:
+        found = estimate(run, labels)
+        return Result(asdict(found), printing.audited(found))
+    table, sheet, names = pick(run, **given)
+    return Result(
+        {"table": table, "sheet": sheet, "labels": names},
+        f"Look at {sheet}, and fill the 'label' column of {table} with: {', '.join(names)}.\n"
+        f"Then run: {shlex.join(['histoshift', 'audit', str(run), '--labels', str(table)])}",
+    )
 
 
 @verb

@@ -7,42 +7,55 @@ import torch
 from torch import Tensor
 
 
-class Shuffle:
-    """An endless order of rows: each pass holds every row once, and is shuffled anew."""
+@dataclass(frozen=True)
+class Batch:
+    rows: Tensor  # the source's, then the target's
+    labels: Tensor  # of the source's rows
+    teacher: Tensor | None  # probabilities for the target's rows
 
-    def __init__(self, rows: int) -> None:
-        self.rows = rows
+
+class Domain:
+    """Rows x views x D features, drawn in shuffled passes; or at random, if given `chances`."""
+
+    def __init__(self, features: Tensor, chances: Tensor | None = None) -> None:
+        self.features, self.chances = features, chances
         self._left = torch.empty(0, dtype=torch.long)
 
-    def take(self, count: int) -> Tensor:
-        passes = -(-(count - len(self._left)) // self.rows)
-        order = torch.cat([self._left, *(torch.randperm(self.rows) for _ in range(passes))])
-        self._left = order[count:]
-        return order[:count]
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def draw(self, steps: int, size: int) -> tuple[Tensor, Tensor]:
+        """Return steps x size rows, and a random view for each."""
+        count = steps * size
+        if self.chances is None:
+            passes = -(-(count - len(self._left)) // len(self))
+            order = torch.cat([self._left, *(torch.randperm(len(self)) for _ in range(passes))])
+            rows, self._left = order[:count], order[count:]
+        else:
+            rows = self.chances.multinomial(count, replacement=True)
+        views = torch.randint(self.features.shape[1], (steps, size))
+        return rows.view(steps, size).to(self.features.device), views.to(self.features.device)
 
 
-@dataclass
+@dataclass(frozen=True)
 class CachedBatches:
-    source: Tensor  # rows x views x D
+    source: Domain
     labels: Tensor
-    target: Tensor | None  # rows x views x D
+    target: Domain | None
+    teacher: Tensor | None
     size: int
-
-    def __post_init__(self) -> None:
-        self._domains = [one for one in (self.source, self.target) if one is not None]
-        self._orders = [Shuffle(len(domain)) for domain in self._domains]
 
     @property
     def steps_a_pass(self) -> int:
-        return -(-max(map(len, self._domains)) // self.size)
+        return -(-max(len(self.source), len(self.target or ())) // self.size)
 
-    def epoch(self, steps: int) -> Iterator[tuple[Tensor, Tensor]]:
-        """Yield the source's rows above the target's, each in a random view, and their labels."""
-        draws = []
-        for domain, order in zip(self._domains, self._orders, strict=True):
-            rows = order.take(steps * self.size).view(steps, -1)
-            views = torch.randint(domain.shape[1], rows.shape)
-            draws.append((domain, rows.to(domain.device), views.to(domain.device)))
+    def epoch(self, steps: int) -> Iterator[Batch]:
+        draws = [
+            (one.features, *one.draw(steps, self.size)) for one in (self.source, self.target) if one
+        ]
         for step in range(steps):
-            batch = torch.cat([domain[rows[step], views[step]] for domain, rows, views in draws])
-            yield batch, self.labels[draws[0][1][step]]
+            yield Batch(
+                torch.cat([features[rows[step], views[step]] for features, rows, views in draws]),
+                self.labels[draws[0][1][step]],
+                None if self.teacher is None else self.teacher[draws[1][1][step]],
+            )

@@ -17,6 +17,7 @@ from sklearn.utils.validation import (
 from pipeline.config import ConfigLike, Settings, load_config, with_options
 from pipeline.errors import HistoshiftError
 from pipeline.learn.fit import fit_head
+from pipeline.learn.problem import Problem, Source
 from pipeline.runtime.device import choose_device
 
 
@@ -49,8 +50,9 @@ class DomainAdapter(ClassifierMixin, BaseEstimator):
             raise HistoshiftError(
                 "This config adapts to a target. Give X_target, or use 'source-only'."
             )
-        target = None if X_target is None else self._with_views(X_target, reset=False)
-        head, self.history_ = fit_head(source, numbers, target, config, choose_device(self.device))
+        target = source[:1] if X_target is None else self._with_views(X_target, reset=False)
+        problem = Problem(Source.of(source, numbers, config), target, config)
+        head, self.history_ = fit_head(problem, choose_device(self.device), config.train.seed)
         self.head_, self.classes_ = head.cpu(), classes
         return self
 

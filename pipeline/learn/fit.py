@@ -1,42 +1,60 @@
-"""From arrays to a trained head."""
+"""From a Problem to a trained head."""
 
-import numpy as np
+from copy import deepcopy
+
 import torch
+from torch import Tensor
 
-from pipeline.config import Config
-from pipeline.learn.batches import CachedBatches
+from pipeline.learn.batches import CachedBatches, Domain
 from pipeline.learn.network import Head
 from pipeline.learn.objective import Objective
+from pipeline.learn.problem import Problem
 from pipeline.learn.trainer import History, train
+from pipeline.learn.whitening import Whitening
+
+EVEN_SHARE = 0.1  # of a source batch, so that a class that seems absent is not forgotten
 
 
-def fit_head(
-    source: np.ndarray,
-    labels: np.ndarray,
-    target: np.ndarray | None,
-    config: Config,
-    device: torch.device,
-) -> tuple[Head, History]:
-    """Train on rows x views x D float32 features. `labels` number the classes from 0."""
-    classes = int(labels.max()) + 1
+def fit_head(problem: Problem, device: torch.device, seed: int) -> tuple[Head, History]:
+    config, source = problem.config, problem.source
     with torch.random.fork_rng([device] if device.type == "cuda" else []), torch.enable_grad():
-        torch.manual_seed(config.train.seed)
-        head = Head(source.shape[2], config.network.bottleneck, classes).to(device)
-        objective = Objective(config, classes).to(device)
-        batches = CachedBatches(
-            torch.from_numpy(source).to(device),
-            torch.from_numpy(labels).to(device),
-            None
-            if target is None or not config.losses.adapts
-            else torch.from_numpy(_in_own_order(target)).to(device),
-            config.train.batch_size,
-        )
-        head.standardise_like(batches.source[:, 0])
+        torch.manual_seed(seed)
+        head = _untrained(problem).to(device)
+        if config.network.discriminant and not config.losses.adapts:
+            return head.eval(), []  # training on the source alone makes it worse in other labs
+
+        target = teacher = mix = chances = None
+        if config.losses.adapts:
+            target = Domain(problem.target.to(device))
+            if config.losses.distil:
+                teacher = problem.teacher.to(device)
+            if config.teacher.mix:
+                mix = (1 - EVEN_SHARE) * problem.mix + EVEN_SHARE / source.classes
+                chances = (mix / source.labels.bincount())[source.labels]
+        labelled = Domain(source.features.to(device), chances), source.labels.to(device)
+        batches = CachedBatches(*labelled, target, teacher, config.train.batch_size)
+        objective = Objective(config, source.classes, mix).to(device)
         history = train(head, objective, batches, config.train)
+    if teacher is not None:
+        _calibrate(
+            head.eval(), problem.target[problem.sample, 0].to(device), teacher[problem.sample]
+        )
     return head.eval(), history
 
 
-def _in_own_order(target: np.ndarray) -> np.ndarray:
-    """Sort rows by their values: class folders set their order, and must not reach training."""
-    order: np.ndarray = np.argsort(target[:, 0].sum(1, dtype=np.float64), kind="stable")
-    return np.asarray(target[order])
+def _untrained(problem: Problem) -> Head:
+    source, network = problem.source, problem.config.network
+    if network.discriminant:
+        return Head(*deepcopy(source.classifier), network.bottleneck, source.classes)
+    whitening = Whitening(source.features.shape[2])
+    whitening.standardise(source.features[:, 0])
+    return Head(whitening, None, network.bottleneck, source.classes)
+
+
+@torch.no_grad()
+def _calibrate(head: Head, rows: Tensor, teacher: Tensor) -> None:
+    """Make the head as sure as the teacher is. IM and MCC make it surer, but no more right."""
+    logits = head(rows)[1]
+    choices = 2 ** torch.linspace(-2, 3, 101, device=rows.device)
+    confidence = torch.stack([(logits / choice).softmax(1).amax(1).mean() for choice in choices])
+    head.temperature.copy_(choices[(confidence - teacher.amax(1).mean()).abs().argmin()])

@@ -22,13 +22,14 @@ def train(head: Head, objective: Objective, batches: CachedBatches, config: Trai
         fused=True,
     )
     steps = max(batches.steps_a_pass, config.min_epoch_steps)
+    steps = min(steps, config.max_epoch_steps or steps)
     total, done = steps * config.epochs, 0
     history: History = []
     with progress("Training", total, "steps") as advance:
         for epoch in range(1, config.epochs + 1):
             sums = torch.zeros(())
-            for rows, labels in batches.epoch(steps):
-                terms = objective(*head(rows), labels, done / total)
+            for batch in batches.epoch(steps):
+                terms = objective(*head(batch.rows), batch, done / total)
                 optimiser.zero_grad()
                 terms["loss"].backward()
                 optimiser.step()

@@ -23,14 +23,16 @@ def view_zoom(view: int, config: ViewsConfig) -> float:
 
 def vary(images: Tensor, seeds: Sequence[Sequence[int]], view: int, config: ViewsConfig) -> Tensor:
     """Vary B x 3 x H x W float images. The draws depend on each patch's seed and `view` alone."""
-    draws = np.stack([np.random.default_rng([view, *seed]).uniform(-1, 1, 16) for seed in seeds])
+    generators = [np.random.default_rng([view, *seed]) for seed in seeds]
+    draws = np.stack([generator.uniform(-1, 1, 16) for generator in generators])
 
     def per_image(values: np.ndarray) -> Tensor:
         return torch.tensor(values, dtype=torch.float32, device=images.device)
 
     if config.flip:
-        axes = [[], [-1], [-2], [-2, -1]]  # views 2 to 4 are the three flips
+        axes = [[], [-1], [-2], [-2, -1]]  # views 2 to 4 are the three flips; 5 to 8, turned
         images = images.flip(axes[view % 4])
+        images = images.mT.contiguous() if view % 8 >= 4 else images
     if config.stain:
         gains = np.exp(config.stain * (draws[:, None, :3] + draws[:, 3, None, None]) * 0.7)
         hues = _BASIS + 0.3 * config.stain * draws[:, 4:13].reshape(-1, 3, 3)
@@ -40,11 +42,18 @@ def vary(images: Tensor, seeds: Sequence[Sequence[int]], view: int, config: View
     if config.saturation:
         colour = per_image(1 + config.saturation * draws[:, 13])[:, None, None, None]
         images = images.mean(1, keepdim=True).lerp(images, colour).clamp_(0, 255)
-    if config.blur:
-        images = _blur(
-            images, per_image(config.blur * draws[:, 14] ** 2), math.ceil(2 * config.blur)
+    if config.blur:  # half of the patches are blurred, and half sharpened by an unsharp mask
+        focus = config.blur * draws[:, 14]
+        blurred = _blur(
+            images, per_image(np.where(focus > 0, focus, 0.8)), math.ceil(2 * config.blur)
         )
-    return images
+        images = images.lerp(blurred, per_image(np.where(focus > 0, 1, focus))[:, None, None, None])
+    if config.noise:  # in half of the patches
+        grain = [one.standard_normal((1, *images.shape[-2:]), np.float32) for one in generators]
+        images = images + per_image(
+            np.stack(grain) * config.noise * draws[:, 15, None, None, None].clip(0)
+        )
+    return images.clamp(0, 255)
 
 
 def _blur(images: Tensor, sigmas: Tensor, radius: int) -> Tensor:

@@ -11,12 +11,15 @@ from pipeline.cache.layout import Status
 from pipeline.stored import damaged
 from pipeline.tables import read_table, starts_with, write_table
 
+FIRST_COLUMNS = ("path", "prediction", "confidence")
+
 
 @dataclass(frozen=True)
 class Predictions:
     paths: Sequence[str]
     classes: Sequence[str]
     probabilities: np.ndarray  # rows x classes; NaN where the image was unreadable
+    unfamiliar: np.ndarray
     status: np.ndarray
 
     @property
@@ -34,34 +37,21 @@ class Predictions:
         return dict(zip(self.classes, totals.tolist(), strict=True))
 
     def write(self, path: Path) -> None:
-        header = [
-            "path",
-            "prediction",
-            "confidence",
-            *(f"p_{name}" for name in self.classes),
-            "status",
-        ]
-        numbers = np.column_stack([self.probabilities.max(1), self.probabilities])
-        names = {status.value: status.name.lower() for status in Status}
-        rows = (
-            [
-                name,
-                label,
-                *(f"{number:.6f}" if label else "" for number in row.tolist()),
-                names[status],
-            ]
-            for name, label, row, status in zip(
-                self.paths, self.labels, numbers, self.status.tolist(), strict=True
-            )
-        )
-        write_table(path, header, rows)
+        header = [*FIRST_COLUMNS, *(f"p_{name}" for name in self.classes), "unfamiliar", "status"]
+        write_table(path, header, map(self._row, range(len(self.paths)), self.labels))
+
+    def _row(self, row: int, label: str) -> list[object]:
+        chances = self.probabilities[row].tolist()
+        cells = [*(f"{one:.6f}" for one in (max(chances), *chances)), int(self.unfamiliar[row])]
+        status = Status(self.status[row]).name.lower()
+        return [self.paths[row], label, *(cells if label else [""] * len(cells)), status]
 
     @classmethod
     def read(cls, path: Path, classes: Sequence[str]) -> Self:
         columns = [f"p_{name}".strip().casefold() for name in classes]
-        paths, numbers, status = [], [], []
+        paths, numbers, flags, status = [], [], [], []
         with path.open("rb") as file:
-            for line, row in read_table(file, path, ["path", "status", *columns]):
+            for line, row in read_table(file, path, ["path", "status", "unfamiliar", *columns]):
                 try:
                     status.append(Status[row["status"].upper()])
                     skipped = status[-1] == Status.UNREADABLE
@@ -69,8 +59,10 @@ class Predictions:
                 except (KeyError, ValueError):
                     raise damaged(path, f"line {line} is not as histoshift wrote it") from None
                 paths.append(row["path"])
-        return cls(paths, classes, np.reshape(numbers, (-1, len(classes))), np.array(status))
+                flags.append(row["unfamiliar"] == "1")
+        probabilities = np.reshape(numbers, (-1, len(classes)))
+        return cls(paths, classes, probabilities, np.array(flags), np.array(status))
 
 
 def holds_predictions(path: Path) -> bool:
-    return starts_with(path, ["path", "prediction", "confidence"])
+    return starts_with(path, FIRST_COLUMNS)

@@ -12,6 +12,7 @@ import safetensors.numpy
 
 from pipeline.errors import HistoshiftError
 from pipeline.results.predictions import Predictions
+from pipeline.results.trust import TrustReport
 from pipeline.runtime import outputs
 from pipeline.runtime.outputs import PathLike
 from pipeline.spec import FeatureSpec, Stage, StainFit
@@ -24,10 +25,12 @@ MODEL = "model.safetensors"
 EMBEDDINGS = "embeddings.safetensors"
 HISTORY = "history.csv"
 PREDICTIONS = "predictions.csv"
+SOURCE_ONLY = "source-only.csv"
+AUDIT = "audit.csv"
 TSNE = "tsne.png"
 CACHES = "caches"
 DOMAINS = ("source", "target")
-LISTING_COLUMNS = ("path", "label", "group")
+LISTING_COLUMNS = ("path", "label", "group", "digest")
 _DRAFT = ".draft"
 
 
@@ -41,11 +44,13 @@ class RunRecord(Stored):
     stages: tuple[Stage, ...]  # those that the model reads
     stains: dict[str, StainFit | None]  # the target's
     weights: str | None
-    caches: dict[str, str]  # by domain, as the next two are
+    caches: dict[str, str]  # by domain, as the next three are
+    inputs: dict[str, str]
     roots: dict[str, str]  # where the patches' paths started from
     rows: dict[str, int]
     selection: str  # the rule that chose the checkpoint
     seed: int
+    trust: TrustReport
     config: dict[str, Any]  # for the reader's eyes: nothing that opens a run depends on it
     versions: dict[str, str]
     sha256: dict[str, str] = {}  # of the binary files
@@ -70,13 +75,13 @@ class Run:
             raise damaged(self.path, f"{name} was altered")
         return safetensors.numpy.load(data)
 
-    def predictions(self) -> Predictions:
-        predictions = Predictions.read(self._file(PREDICTIONS), self.record.classes)
-        self._check_rows(PREDICTIONS, len(predictions.paths), "target")
+    def predictions(self, name: str = PREDICTIONS) -> Predictions:
+        predictions = Predictions.read(self._file(name), self.record.classes)
+        self._check_rows(name, len(predictions.paths), "target")
         return predictions
 
     def listing(self, domain: str) -> dict[str, list[str]]:
-        """Return the paths, labels and groups of a domain, as its cache held them."""
+        """Return the paths, labels, groups and digests of a domain, as its cache held them."""
         path = self._file(listing_name(domain))
         with path.open("rb") as file:
             rows = [row for _, row in read_table(file, path, LISTING_COLUMNS)]
@@ -88,7 +93,8 @@ class Run:
             self.arrays(name)
         for domain in DOMAINS:
             self.listing(domain)
-        self.predictions()
+        for name in (PREDICTIONS, SOURCE_ONLY):
+            self.predictions(name)
 
     def _check_rows(self, name: str, found: int, domain: str) -> None:
         if found != (rows := self.record.rows[domain]):

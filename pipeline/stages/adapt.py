@@ -1,32 +1,31 @@
 """`adapt`: train on two caches, and write a run folder."""
 
-import os
-import platform
-from importlib.metadata import version
 from itertools import compress
 from pathlib import Path
 
 import numpy as np
-import safetensors.numpy
 import torch
-import yaml
 
-from pipeline import __version__
 from pipeline.cache.reader import FeatureCache, open_cache
 from pipeline.classes import rename, source_classes
 from pipeline.config import Config, ConfigLike, Settings, load_config
 from pipeline.errors import HistoshiftError, some
 from pipeline.learn.fit import fit_head
+from pipeline.learn.model import Model
 from pipeline.learn.network import Head
+from pipeline.learn.problem import Problem, Source
+from pipeline.learn.signals import held_out_accuracy, target_signals
 from pipeline.results import run_folder
+from pipeline.results.intervals import units_of
 from pipeline.results.predictions import Predictions
-from pipeline.results.run_folder import Run, RunRecord
+from pipeline.results.run_folder import Run
+from pipeline.results.trust import TrustReport
 from pipeline.runtime.device import choose_device
 from pipeline.runtime.outputs import PathLike, refuse_overlap
 from pipeline.runtime.progress import log
 from pipeline.stages.contradiction import refuse_contradiction
 from pipeline.stages.predict import predict_cache
-from pipeline.tables import write_table
+from pipeline.stages.save_run import Outcome, save_run
 
 EMBEDDED_ROWS = 20_000  # of each domain
 
@@ -66,45 +65,27 @@ def write_run(
     _report_overlap(source, target)
 
     stages = source.spec.among(config.network.stages)
-    features = _usable_features(source, stages), _usable_features(target, stages)
-    head, history = fit_head(features[0], numbers, features[1], config, device)
-    predictions = predict_cache(head, classes, stages, target)
-    domains = dict(zip(run_folder.DOMAINS, (source, target), strict=True))
-    embeddings: dict[str, np.ndarray] = {}
-    for (domain, cache), values in zip(domains.items(), features, strict=True):
-        embeddings |= _embed(head, domain, values, np.flatnonzero(cache.readable))
+    labelled, unlabelled = _usable_features(source, stages), _usable_features(target, stages)
+    problem = Problem(Source.of(labelled, numbers, config), unlabelled, config)
+    seed = config.train.seed
+    head, history = fit_head(problem, device, seed)
+    model = Model.around(head, problem)
+    predictions, source_only = predict_cache(model, classes, stages, target)
 
-    config = _as_extracted(config, source, stages)
-    record = RunRecord(
-        classes=classes,
-        class_map=config.classes.map,
-        spec=source.spec,
-        stages=stages,
-        stains=target.header.stains,
-        weights=config.encoder.weights,
-        caches={domain: os.path.abspath(cache.path) for domain, cache in domains.items()},
-        roots={domain: cache.header.root for domain, cache in domains.items()},
-        rows={domain: len(cache) for domain, cache in domains.items()},
-        selection="last epoch",
-        seed=config.train.seed,
-        config=config.model_dump(mode="json"),
-        versions={"histoshift": __version__, "python": platform.python_version()}
-        | {name: version(name) for name in ("torch", "timm", "numpy")},
+    others = [fit_head(problem, device, seed + 1 + n)[0] for n in range(config.train.check_seeds)]
+    groups = list(compress(source.groups or [""] * len(source), source.readable))
+    signals = target_signals(problem, model, others)
+    signals["held_out_source_accuracy"] = held_out_accuracy(problem.source, units_of(groups))
+    made = predictions.made
+    trust = TrustReport.of(
+        classes, predictions.probabilities[made], predictions.unfamiliar[made], signals
     )
-    with run_folder.writing(output, record) as folder:
-        weights = {name: tensor.cpu().numpy() for name, tensor in head.state_dict().items()}
-        (folder / run_folder.MODEL).write_bytes(safetensors.numpy.save(weights))
-        (folder / run_folder.EMBEDDINGS).write_bytes(safetensors.numpy.save(embeddings))
-        (folder / run_folder.CONFIG).write_text(yaml.safe_dump(record.config, sort_keys=False))
-        write_table(
-            folder / run_folder.HISTORY, list(history[0]), (row.values() for row in history)
-        )
-        predictions.write(folder / run_folder.PREDICTIONS)
-        # Training is over. Only now are the target's labels read, to keep for `evaluate`.
-        for domain, cache in domains.items():
-            blank = [""] * len(cache)
-            rows = zip(cache.paths, cache.labels or blank, cache.groups or blank, strict=True)
-            write_table(folder / run_folder.listing_name(domain), run_folder.LISTING_COLUMNS, rows)
+
+    embeddings = _embed(head, "source", labelled, source) | _embed(
+        head, "target", unlabelled, target
+    )
+    outcome = Outcome(model.arrays(), embeddings, history, predictions, source_only, trust)
+    save_run(output, outcome, source, target, load_config(config, {"network.stages": stages}))
     return Run.open(output), predictions
 
 
@@ -119,8 +100,9 @@ def _usable_features(cache: FeatureCache, stages: tuple[int, ...]) -> np.ndarray
 
 
 def _embed(
-    head: Head, domain: str, features: np.ndarray, rows: np.ndarray
+    head: Head, domain: str, features: np.ndarray, cache: FeatureCache
 ) -> dict[str, np.ndarray]:
+    rows = np.flatnonzero(cache.readable)
     chosen = np.sort(np.random.default_rng(0).permutation(len(rows))[:EMBEDDED_ROWS])
     embedded, probabilities = head.infer(features[chosen, 0])
     return {
@@ -128,25 +110,6 @@ def _embed(
         f"{domain}_rows": rows[chosen],
         f"{domain}_predictions": probabilities.argmax(1),
     }
-
-
-def _as_extracted(config: Config, source: FeatureCache, stages: tuple[int, ...]) -> Config:
-    """Make the config's stage one say what the caches really hold."""
-    spec, header = source.spec, source.header
-    settings = {
-        "stain.method": spec.stain.method,
-        "stain.scope": spec.stain.scope,
-        "encoder.name": spec.encoder,
-        "encoder.weights": os.path.abspath(file)
-        if (file := config.encoder.weights)
-        else header.weights,
-        "encoder.stages": spec.stages,
-        "encoder.size": spec.size,
-        "network.stages": stages,
-        "views.count": header.views,
-    }
-    variations = header.variations.items()
-    return load_config(config, settings | {f"views.{key}": value for key, value in variations})
 
 
 def _report_overlap(source: FeatureCache, target: FeatureCache) -> None:

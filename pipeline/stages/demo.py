@@ -43,5 +43,5 @@ def demo(output: PathLike, *, per_class: int = 100, device: str = "auto") -> Dem
         write_cohort(target, LAB_B, per_class, seed=2)
         run(source, target, folder, settings={"encoder.name": ENCODER}, device=device)
         caches = folder / CACHES / "source.zarr", folder / CACHES / "target.zarr"
-        adapt(*caches, baseline, config="source-only", device=device)
+        adapt(*caches, baseline, config="default-source-only", device=device)
         return Demo(folder, tsne(folder)[0], evaluate(folder), evaluate(baseline))

@@ -101,6 +101,7 @@ def write_cache(
         views=config.views.count,
         variations=config.views.model_dump(exclude={"count"}) if config.views.count > 1 else {},
         listing=hashlib.sha256(json.dumps(columns).encode()).hexdigest(),
+        input=os.path.abspath(patches.origin),
         root=os.path.abspath(patches.root),
         weights=encoder.weights,
         device=encoder.device.type,

@@ -1,9 +1,10 @@
 """One fit of the stains for a whole cohort, or for each group in it."""
 
 import heapq
+import math
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import batched, chain
+from itertools import batched, chain, compress
 
 import numpy as np
 import torch
@@ -17,13 +18,15 @@ from pipeline.runtime.progress import log, progress
 from pipeline.runtime.workers import in_parallel
 from pipeline.spec import StainFit, StainScope, StainSpec
 from pipeline.stain.methods import fit_one
+from pipeline.stain.optical_density import to_density
 from pipeline.stain.record import read_tag
 from pipeline.stain.tissue import sample_tissue
 
 type SharedFits = Mapping[str, StainFit | None]
 COHORT = ""
 COHORT_PATCHES, GROUP_PATCHES = 512, 64
-POOLED_PIXELS, PIXELS_A_PATCH = 1 << 16, 8192
+POOLED_PIXELS, PIXELS_A_PATCH = 1 << 16, 4096
+OUTLIER_DISTANCE = 5  # in medians, from the median hue
 # Shared fits are small, and are stored and compared; on the CPU they are the same for every device.
 CPU = torch.device("cpu")
 
@@ -53,8 +56,30 @@ def fit_pooled(method: str, samples: Iterable[Tensor | None]) -> StainFit | None
     )
     if not found:
         return None
-    pool = torch.stack([one[:, : POOLED_PIXELS // len(found)] for one in found], 2).flatten(1)[None]
+    images = torch.stack(_without_outliers(found))
+    pool = images[..., : POOLED_PIXELS // len(images)].permute(1, 2, 0).flatten(1)[None]
     return fit_one(method, pool, pool)
+
+
+def steadied(fit: StainFit | None, spec: StainSpec) -> StainFit | None:
+    """Take eosin's strength halfway towards where haematoxylin's would put it.
+
+    Every cohort has nuclei, so haematoxylin's strength tells of the lab. Eosin's tells as much of
+    the class mix, and scaling by all of it would make one tissue look different in two cohorts.
+    """
+    if fit is None or spec.method == "reinhard":
+        return fit
+    implied = fit[6] * spec.reference[7] / spec.reference[6]
+    return (*fit[:7], round(math.sqrt(fit[7] * implied), 4))
+
+
+def _without_outliers(samples: list[Tensor]) -> list[Tensor]:
+    """Drop patches of a very unusual hue, such as ink: a few would capture one of the stains."""
+    hues = torch.stack([to_density(one[:, :512]).mean(1) for one in samples])
+    hues = torch.nn.functional.normalize(hues, dim=1)
+    distances = (hues - hues.median(0).values).norm(dim=1)
+    usual = distances <= OUTLIER_DISTANCE * distances.median().clamp(min=0.02)
+    return list(compress(samples, usual.tolist()))
 
 
 def fit_shared(
@@ -72,7 +97,7 @@ def fit_shared(
     fits = {}
     with progress("Fitting stains", sum(map(len, chosen.values())), "patches") as advance:
         for key, rows in chosen.items():
-            fits[key] = _fit_or_inherit(patches, rows, spec.method)
+            fits[key] = _fit_or_inherit(patches, rows, spec)
             advance(len(rows))
     if unfit := [key or str(patches.origin) for key, fit in fits.items() if fit is None]:
         log.warning(
@@ -86,7 +111,7 @@ def fit_cohort(patches: PatchSet, method: str) -> StainFit | None:
     return _fit_rows(patches, _choose(patches, range(len(patches)), COHORT_PATCHES), method)
 
 
-def _fit_or_inherit(patches: PatchSet, rows: Sequence[int], method: str) -> StainFit | None:
+def _fit_or_inherit(patches: PatchSet, rows: Sequence[int], spec: StainSpec) -> StainFit | None:
     """Fit on the raw patches in `rows`. Those that `normalize` wrote bring their originals' fit."""
     inherited: list[StainFit | None] = []
 
@@ -95,7 +120,8 @@ def _fit_or_inherit(patches: PatchSet, rows: Sequence[int], method: str) -> Stai
             inherited.append(tag.fit)
         return tag is None
 
-    return _fit_rows(patches, rows, method, is_raw) or min(filter(None, inherited), default=None)
+    fit = steadied(_fit_rows(patches, rows, spec.method, is_raw), spec)
+    return fit or min(filter(None, inherited), default=None)
 
 
 def _fit_rows(

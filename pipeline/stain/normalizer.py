@@ -71,7 +71,7 @@ class StainNormalizer:
             raise HistoshiftError("With scope='group', give transform one group for each patch.")
         names = [cohort.COHORT] * len(images) if groups is None else [str(one) for one in groups]
         fits = {
-            key: self._fit_together([images[row] for row in rows])
+            key: cohort.steadied(self._fit_together([images[row] for row in rows]), self.spec)
             for key, rows in cohort.members(scope, names).items()
         }
         return [fits[cohort.fit_key(scope, name)] for name in names]

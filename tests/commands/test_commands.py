@@ -19,6 +19,7 @@ def test_the_main_job(cli, labs, tmp_path, monkeypatch):
     result = cli("adapt", "--from-cache", "a.zarr", "b.h5", "-o", "run/", *as_options(BRIEF))
     assert "a second" in result.stderr
     assert "run/predictions.csv" in result.stdout
+    assert "Verdict: " in result.stdout
     cli("tsne", "run/")
     cli("predict", "run", "b.h5", "-o", "again.csv")
     assert cli("run", *labs, "-o", "both", *QUICK, *as_options(BRIEF), "--quiet").stderr == ""

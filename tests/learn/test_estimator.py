@@ -4,16 +4,9 @@ import torch
 from sklearn.base import clone
 
 from pipeline import DomainAdapter, HistoshiftError
-from tests.support import BRIEF
+from tests.support import BRIEF, blobs
 
-CONFIGS = ["default", "paper", "source-only"]
-
-
-def blobs(counts, seed=0, shift=0.0, width=16):
-    """Synthetic features: a Gaussian for each class."""
-    labels = np.repeat(np.arange(len(counts)), counts)
-    centres = np.random.default_rng(0).normal(0, 1.5, (len(counts), width))
-    return np.random.default_rng(seed + 1).normal(centres[labels] + shift), labels
+CONFIGS = ["default", "default-source-only", "paper", "source-only"]
 
 
 def test_it_is_an_estimator():
@@ -41,13 +34,25 @@ def test_paper_undoes_a_shift_that_defeats_source_only():
     assert scores[0] < 0.85 < 0.95 < scores[1]
 
 
-def test_source_only_never_sees_the_target():
+@pytest.mark.parametrize("config", ["source-only", "default-source-only"])
+def test_source_only_never_sees_the_target(config):
     x, y = blobs([20, 20])
     results = [
-        DomainAdapter("source-only", 0, BRIEF).fit(x, y, X_target=target).predict_proba(x)
+        DomainAdapter(config, 0, BRIEF).fit(x, y, X_target=target).predict_proba(x)
         for target in (None, x + 9)
     ]
     np.testing.assert_array_equal(*results)
+
+
+def test_default_is_safe_where_paper_is_not():
+    (x, y), (target, truth) = blobs([60] * 4), blobs([150, 10, 0, 0], 1, 0.3)
+    settings = BRIEF | {"train.epochs": 10}
+    paper, default = (
+        DomainAdapter(name, 0, settings).fit(x, y, X_target=target) for name in ("paper", "default")
+    )
+    assert paper.score(target, truth) < 0.7
+    assert default.score(target, truth) > 0.98
+    assert default.score(*blobs([0, 10, 10, 10], 2, 0.3)) > 0.9  # absent classes are not forgotten
 
 
 def test_a_small_cohort_gets_enough_steps():

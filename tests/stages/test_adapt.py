@@ -58,6 +58,22 @@ def test_target_labels_never_reach_training(labs, caches, tmp_path, config):
     assert len(results[0]) == len(files)
 
 
+def test_the_estimator_and_the_source_only_config_give_the_runs_models(run, caches, tmp_path):
+    source, target = map(pipeline.open_cache, caches)
+    adapter = pipeline.DomainAdapter(settings=BRIEF).fit(
+        source.read(views=8), source.labels, X_target=target.features
+    )
+    np.testing.assert_allclose(
+        adapter.predict_proba(target.features), probabilities(run / "predictions.csv"), atol=1e-5
+    )
+    adapt(*caches, tmp_path / "baseline", config="default-source-only")
+    np.testing.assert_allclose(
+        probabilities(tmp_path / "baseline/predictions.csv"),
+        probabilities(run / "source-only.csv"),
+        atol=1e-5,
+    )
+
+
 def test_the_saved_config_repeats_the_run(run, caches, tmp_path):
     adapt(*caches, tmp_path / "again", config=run / "config.yaml")
     adapt(*caches, tmp_path / "other", config=run / "config.yaml", settings={"train.seed": 1})

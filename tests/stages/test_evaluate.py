@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from pipeline import HistoshiftError
-from pipeline.stages.evaluate import evaluate, match
+from pipeline.results.matching import match
+from pipeline.stages.evaluate import evaluate
 from tests.support import rows_of
 
 
@@ -41,8 +42,20 @@ def test_labels_of_other_patches(run, tmp_path):
 
 
 def test_a_file_name_that_repeats_matches_nothing():
-    assert match(["a/1.png", "b/1.png", "b/2.png"], "/x", ["1.png", "2.png"], "/y", ["p", "q"]) == [
-        "",
-        "",
-        "q",
+    assert match(["a/1.png", "b/1.png", "b/2.png"], "/x", ["1.png", "2.png"], "/y") == [
+        None,
+        None,
+        1,
     ]
+
+
+def test_groups_come_from_the_labels(run, tmp_path):
+    paths = [row["path"] for row in rows_of(run / "predictions.csv")]
+    lines = (f"{path},{path.partition('/')[0]},slide {at % 2}" for at, path in enumerate(paths))
+    (tmp_path / "labels.csv").write_text("\n".join(["path,label,group", *lines]))
+    grouped = evaluate(run, tmp_path / "labels.csv")
+    assert {name: one.scored for name, one in grouped.groups.items()} == {
+        "slide 0": 16,
+        "slide 1": 16,
+    }
+    assert grouped.intervals["accuracy"][0] < evaluate(run).intervals["accuracy"][0]

@@ -58,7 +58,7 @@ def test_a_cohort_or_a_record_as_the_reference(labs, tmp_path):
         reference=tmp_path / "first/histoshift-stains.json",
         scope="cohort",
     )
-    assert first.spec.reference == own.spec.reference == own.stains[""]
+    assert first.spec.reference == own.spec.reference == pytest.approx(own.stains[""], abs=2e-4)
 
 
 def test_normalised_in_another_way(labs, caches, tmp_path):

@@ -78,6 +78,12 @@ def test_repeats_and_ignores_batch_mates():
     np.testing.assert_array_equal(together, [normalizer.transform(one) for one in patches])
 
 
+def test_a_few_inked_patches_do_not_move_a_cohorts_fit():
+    patches, normalizer = tissue(40), StainNormalizer("cohort")
+    inked = np.concatenate([patches, patches[:2] * np.array([0, 1, 0], np.uint8)])
+    assert gap(normalizer.transform(inked)[:40], normalizer.transform(patches)) < 0.1
+
+
 def test_a_group_is_a_cohort_of_its_own():
     first, second = tissue(4), tissue(4, lab=LAB_B)
     grouped = StainNormalizer("group").transform(np.concatenate([first, second]), list("aaaabbbb"))

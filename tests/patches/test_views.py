@@ -1,0 +1,27 @@
+import numpy as np
+import torch
+from scipy.ndimage import gaussian_filter
+
+from pipeline.config import load_config
+from pipeline.patches.views import _blur, vary, view_zoom
+from tests.support import tissue
+
+IMAGES = torch.tensor(tissue(3, 48)).permute(0, 3, 1, 2).float()
+VIEWS = load_config().views
+
+
+def test_a_view_depends_on_the_patchs_own_seed_alone():
+    together = vary(IMAGES, [[1], [2], [3]], 5, VIEWS)
+    np.testing.assert_allclose(together[1:2], vary(IMAGES[1:2], [[2]], 5, VIEWS), atol=1e-3)
+    assert (together[1] - vary(IMAGES[1:2], [[9]], 5, VIEWS)).abs().mean() > 3
+
+
+def test_blur_is_scipys():
+    expected = gaussian_filter(IMAGES[:1].numpy(), 1.5, mode="nearest", radius=4, axes=(2, 3))
+    np.testing.assert_allclose(_blur(IMAGES[:1], torch.tensor([1.5]), 4), expected, atol=1e-3)
+
+
+def test_zooms_span_their_range():
+    zooms = [view_zoom(view, VIEWS) for view in range(8)]
+    assert zooms[0] == 1
+    assert 0.5 <= min(zooms) < 0.6 < 1.8 < max(zooms) <= 2
