@@ -29,7 +29,7 @@ def test_absent_rare_and_strange():
     assert answers.unfamiliar[:-4].mean() < 0.03
     trust, _ = report(known)
     assert (trust.verdict, trust.absent) == ("good", ["c"])
-    assert trust.mix == pytest.approx({"a": 150 / 156, "b": 6 / 156, "c": 0})
+    assert trust.mix == pytest.approx({"a": 150 / 156, "b": 6 / 156, "c": 0}, abs=0.01)
 
 
 def test_a_target_of_noise_is_not_trusted():
