@@ -86,10 +86,14 @@ def main(images: Path, count: int, compared: int, rounds: int, seed: int) -> Non
     oracle.fit(reference.copy())
     theirs = np.stack([oracle.transform(patch.copy()) for patch in patches[:compared]])
     gaps = np.abs(ours.transform(patches[:compared]) - theirs.astype(float)).mean((1, 2, 3))
-    click.echo(
-        f"Grey levels from StainTools, over {len(gaps)} patches: mean {gaps.mean():.2f}, "
-        f"median {np.median(gaps):.2f}, worst patch {gaps.max():.1f}"
-    )
+    # StainTools stains the glass between fat cells. We leave it clear, on purpose.
+    glassy = (patches[:compared].min(-1) >= 220).mean((1, 2)) > 0.5
+    for kind, own in {"mostly tissue": gaps[~glassy], "mostly glass": gaps[glassy]}.items():
+        if len(own):
+            click.echo(
+                f"Grey levels from StainTools, over {len(own)} patches of {kind}: "
+                f"mean {own.mean():.2f}, median {np.median(own):.2f}, worst {own.max():.1f}"
+            )
 
 
 if __name__ == "__main__":
