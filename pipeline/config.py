@@ -36,7 +36,7 @@ class EncoderConfig(Record):
     weights: str | None
     stages: Stages
     size: Annotated[Pixels, Field(ge=32, le=2048)] | None
-    precision: Literal["auto", "fp32", "bf16"]
+    precision: Literal["auto", "fp32", "bf16", "int8"]
 
 
 class ViewsConfig(Record):

@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 from pipeline.errors import HistoshiftError
 from pipeline.spec import Record
@@ -16,7 +16,7 @@ class Stored(Record):
 
     def dumps(self, indent: int | None = None) -> str:
         data = {"format": self.FORMAT, "version": self.VERSION, **self.model_dump(mode="json")}
-        return json.dumps({**data, "crc32": _checksum(data)}, indent=indent)
+        return json.dumps({**data, "crc32": crc32(data)}, indent=indent)
 
     @classmethod
     def loads(cls, text: str | bytes, name: object) -> Self:
@@ -31,7 +31,7 @@ class Stored(Record):
                     f"{name} has format version {data['version']}, and this release reads up to "
                     f"{cls.VERSION}. Upgrade histoshift."
                 )
-            if data.pop("crc32") != _checksum(data):
+            if data.pop("crc32") != crc32(data):
                 raise damaged(name, "its header was altered")
             del data["format"], data["version"]
             return cls.model_validate(data)
@@ -48,5 +48,5 @@ def damaged(name: object, how: str) -> HistoshiftError:
     )
 
 
-def _checksum(data: dict[str, Any]) -> int:
+def crc32(data: object) -> int:
     return zlib.crc32(json.dumps(data, sort_keys=True).encode())

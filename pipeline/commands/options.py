@@ -55,8 +55,8 @@ weights = click.option(
 )
 precision = click.option(
     "--precision",
-    type=click.Choice(["auto", "fp32", "bf16"]),
-    help="auto is bf16 where the hardware has it. fp32 is the reference.",
+    type=click.Choice(["auto", "fp32", "bf16", "int8"]),
+    help="auto is the fastest that stays close to fp32, the reference.",
 )
 config = together(
     click.option(

@@ -2,15 +2,16 @@
 
 import os
 from collections.abc import Callable
-from typing import cast
 
 import timm.data
 import torch
-from timm.models.resnet import ResNet
-from torch import Tensor
+from torch import Tensor, nn
 
 from pipeline.encoders.any_model import LAST_STAGE, AnyModel, stage_indices
-from pipeline.encoders.fused_resnet import FusedResNet, can_fuse
+from pipeline.encoders.fused_resnet import FusedResNet, can_fuse, has_onednn
+from pipeline.encoders.calibration import MOST_ERROR, calibrate
+from pipeline.encoders.int8_resnet import Ranges, quantise
+from pipeline.runtime.progress import log
 from pipeline.encoders.loading import full_name, input_size, load_model, weights_hash
 from pipeline.errors import HistoshiftError
 from pipeline.runtime.device import DTYPES, choose_precision
@@ -34,7 +35,7 @@ class Encoder:
     ) -> None:
         self.name, self.device = full_name(name), device
         self.weights = weights and os.path.abspath(weights)
-        self.precision = choose_precision(precision, device)
+        self.precision = choose_precision("auto" if precision == "int8" else precision, device)
         self.size = size = input_size(self.name, size)
         model = load_model(self.name, weights, size)
         self.weights_sha256 = weights_hash(model)
@@ -48,8 +49,10 @@ class Encoder:
             raise HistoshiftError(f"{self.name} has stage 4 only. Add --set encoder.stages=[4].")
         dtype = DTYPES[self.precision]
         self._run: Callable[[Tensor], list[Tensor]]
-        if can_fuse(model):
-            self._run = FusedResNet(cast(ResNet, model), self.stages, device, dtype)
+        if ranges := self._int8_ranges(model, precision):
+            self.precision, self._run = "int8", quantise(model, self.stages, ranges, dtype)
+        elif can_fuse(model):
+            self._run = FusedResNet(model, self.stages, device, dtype)
         else:
             self._run = AnyModel(model, self.stages, device, dtype)
         try:
@@ -64,9 +67,30 @@ class Encoder:
 
     def __call__(self, images: Tensor) -> list[Tensor]:
         """Encode B x 3 x H x W images, valued 0 to 255, into one B x width tensor a stage."""
-        x = images.to(torch.float32, memory_format=torch.channels_last, copy=True)
-        x.sub_(self._shift[:, None, None]).div_(self._scale[:, None, None])
+        x = self._standardise(images)
         budget = CUDA_BATCH_PIXELS if self.device.type == "cuda" else CPU_BATCH_PIXELS
         count = max(1, budget // x[0, 0].numel())
         parts = [self._run(part) for part in x.split(count)]
         return [torch.cat(stage) for stage in zip(*parts, strict=True)]
+
+    def _standardise(self, images: Tensor) -> Tensor:
+        x = images.to(torch.float32, memory_format=torch.channels_last, copy=True)
+        return x.sub_(self._shift[:, None, None]).div_(self._scale[:, None, None])
+
+    def _int8_ranges(self, model: nn.Module, precision: str) -> Ranges | None:
+        """Calibrate for int8 if that is wanted and possible, and stays close to float32."""
+        if precision not in ("auto", "int8"):
+            return None
+        # Grouped convolutions, as in ResNeXt, are slower in int8.
+        plain = can_fuse(model) and all(getattr(one, "groups", 1) == 1 for one in model.modules())
+        why = "it is for plain ResNets on x86 processors with AVX2"
+        if plain and has_onednn(self.device, torch.float32):
+            ranges, error = calibrate(model, self.weights_sha256, self._standardise)
+            if error <= MOST_ERROR:
+                return ranges
+            why = f"its features are {error:.0%} from float32's, and the limit is {MOST_ERROR:.0%}"
+            if precision == "auto":
+                log.info(f"{self.name} runs in {self.precision}, not int8: {why}.")
+        if precision == "int8":
+            raise HistoshiftError(f"{self.name} cannot run in int8: {why}. Use --precision auto.")
+        return None

@@ -4,12 +4,14 @@ On x86, oneDNN also runs each ReLU and residual sum inside its convolution, on w
 These are the operators that torch.compile would emit, without its minutes of compiling.
 """
 
+from collections.abc import Callable
+from copy import copy
 from typing import Any, cast
 
 import torch
 from timm.models.resnet import BasicBlock, Bottleneck, ResNet
 from torch import Tensor, nn
-from torch.nn.utils.fusion import fuse_conv_bn_eval
+from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 _PLAIN_LAYERS = (
     *(ResNet, BasicBlock, Bottleneck, nn.Sequential, nn.Identity),
@@ -33,18 +35,24 @@ def has_onednn(device: torch.device, dtype: torch.dtype) -> bool:
     )
 
 
-class FoldedConv:
-    def __init__(self, conv: Any, norm: Any, device: torch.device, dtype: torch.dtype) -> None:
-        folded = fuse_conv_bn_eval(conv, norm)
-        assert folded.bias is not None
+class Conv:
+    """A convolution with its BatchNorm folded in, in floating point."""
+
+    unit = 1.0  # what 1 in its output is worth
+
+    def __init__(self, folded: Any, device: torch.device, dtype: torch.dtype) -> None:
         self.weight = folded.weight.data.to(device, dtype, memory_format=torch.channels_last)
         self.bias = folded.bias.data.to(device, dtype)
-        self.conv = conv.stride, conv.padding, conv.dilation, conv.groups
+        self.geometry = folded.stride, folded.padding, folded.dilation, folded.groups
         self.onednn = has_onednn(device, dtype)
+
+    def accept(self, x: Tensor) -> Tensor:
+        """Turn real values into what this takes."""
+        return x.to(self.bias.dtype)
 
     def __call__(self, x: Tensor, *, relu: bool = True, onto: Tensor | None = None) -> Tensor:
         """Convolve, add the shortcut `onto` (which this may overwrite), then apply ReLU."""
-        stride, padding, dilation, groups = self.conv
+        stride, padding, dilation, groups = self.geometry
         if not self.onednn:
             x = torch.conv2d(x, self.weight, self.bias, stride, padding, dilation, groups)
             x = x if onto is None else x.add_(onto)
@@ -61,17 +69,19 @@ class FoldedConv:
         )
 
 
-class FoldedBlock:
-    def __init__(self, block: nn.Module, device: torch.device, dtype: torch.dtype) -> None:
+type MakeConv = Callable[[str, Any], Conv]  # from a layer's name and its folded nn.Conv2d
+
+
+class Block:
+    def __init__(self, name: str, block: nn.Module, make: MakeConv) -> None:
         depth = 3 if isinstance(block, Bottleneck) else 2
         *self.inner, self.last = (
-            FoldedConv(getattr(block, f"conv{i}"), getattr(block, f"bn{i}"), device, dtype)
+            make(f"{name}.{i}", _fold(getattr(block, f"conv{i}"), getattr(block, f"bn{i}")))
             for i in range(1, depth + 1)
         )
         self.shortcut = None
         if isinstance(block.downsample, nn.Sequential):
-            conv, norm = list(block.downsample)[-2:]
-            self.shortcut = FoldedConv(conv, norm, device, dtype)
+            self.shortcut = make(f"{name}.shortcut", _fold(*list(block.downsample)[-2:]))
 
     def __call__(self, x: Tensor) -> Tensor:
         y = x
@@ -82,21 +92,40 @@ class FoldedBlock:
 
 class FusedResNet:
     def __init__(
-        self, model: ResNet, stages: tuple[int, ...], device: torch.device, dtype: torch.dtype
+        self,
+        model: Any,
+        stages: tuple[int, ...],
+        device: torch.device,
+        dtype: torch.dtype,
+        make: MakeConv | None = None,
     ) -> None:
-        self.stages, self.dtype, self.pool = stages, dtype, model.maxpool
-        self.stem = FoldedConv(model.conv1, model.bn1, device, dtype)
+        """`make` replaces the convolutions after the stem."""
+        make = make or (lambda _, folded: Conv(folded, device, dtype))
+        self.stages, self.pool = stages, model.maxpool
+        self.stem = Conv(_fold(model.conv1, model.bn1), device, dtype)
         self.layers = [
-            [FoldedBlock(block, device, dtype) for block in getattr(model, f"layer{stage}")]
+            [
+                Block(f"{stage}.{at}", block, make)
+                for at, block in enumerate(getattr(model, f"layer{stage}"))
+            ]
             for stage in range(1, max(stages) + 1)
         ]
 
     def __call__(self, x: Tensor) -> list[Tensor]:
-        x = self.pool(self.stem(x.to(self.dtype)))
+        x = self.layers[0][0].inner[0].accept(self.pool(self.stem(self.stem.accept(x))))
         pooled = []
         for stage, blocks in enumerate(self.layers, 1):
             for block in blocks:
                 x = block(x)
             if stage in self.stages:
-                pooled.append(x.mean((2, 3), dtype=torch.float32))
+                pooled.append(x.mean((2, 3), dtype=torch.float32) * blocks[-1].last.unit)
         return pooled
+
+
+def _fold(conv: Any, norm: Any) -> nn.Conv2d:
+    folded: nn.Conv2d = copy(conv)  # fuse_conv_bn_eval would copy the weights, and drop the copy
+    weight, bias = fuse_conv_bn_weights(
+        conv.weight, conv.bias, norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
+    )
+    folded._parameters = {"weight": weight, "bias": bias}
+    return folded

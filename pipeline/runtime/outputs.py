@@ -88,9 +88,9 @@ def publish(finished: Path, output: Path) -> None:
 
 
 @contextmanager
-def whole_or_nothing(output: Path) -> Iterator[Path]:
+def whole_or_nothing(output: Path, suffix: str = "draft") -> Iterator[Path]:
     """Give a path to write a file or folder at; it becomes `output` if the block succeeds."""
-    draft = beside(output, "draft")
+    draft = beside(output, suffix)
     draft.parent.mkdir(parents=True, exist_ok=True)
     remove(draft)
     try:
