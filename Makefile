@@ -20,11 +20,11 @@ lint: .venv/dev-installed
 setup: .venv/installed
 
 .venv/installed: setup.cfg | $(BIN)/uv
-	$(INSTALL) .
+	$(INSTALL) ".[slides]"
 	touch $@
 
 .venv/dev-installed: setup.cfg | $(BIN)/uv
-	$(INSTALL) ".[dev,staintools]"
+	$(INSTALL) ".[dev,ray,slides,staintools]"
 	touch $@ .venv/installed
 
 $(BIN)/uv:

@@ -45,14 +45,14 @@ def for_each_task(work: Callable, found: list[Case], config: Config, seeds: int)
 @click.option("--config", default="default", show_default=True)
 @click.option("--encoder", default="resnet50.tv_in1k", show_default=True)
 @click.option("--set", "assignments", multiple=True, metavar="SECTION.KEY=VALUE")
-@click.option("--seeds", default=1, show_default=True, help="For the recipe and paper studies.")
+@click.option("--seeds", default=1, show_default=True, help="For the recipe and systems studies.")
 def main(
     folder: Path, chosen: list[str], config: str, encoder: str, assignments: list[str], seeds: int
 ) -> None:
     settings = {"encoder.name": encoder, **parse_settings(assignments)}
     extracted: dict[str, list[Case]] = {}
     for study in chosen:
-        name = "paper" if study == "paper" else config
+        name = "paper" if study == "systems" else config
         resolved = load_config(name, settings)
         found = extracted[name] = extracted.get(name) or list(cases(folder, resolved))
         click.echo(f"\n== {study}: {name}, {encoder}; accuracy / balanced accuracy in percent\n")
@@ -60,17 +60,18 @@ def main(
             click.echo(summaries.hold_out(for_each_task(studies.grid, found, resolved, 1)))
             continue
         rows: dict[str, summaries.Cases] = {}
-        repeats = seeds if study in ("recipe", "paper") else 1
+        repeats = seeds if study in ("recipe", "systems") else 1
         for results in for_each_task(partial(listed, study), found, resolved, repeats):
             for row, case, done in results:
                 rows.setdefault(name if study == "recipe" else row, {})[case] = done
         if study == "recipe":
             click.echo(summaries.case_table(rows[name]) + "\n")
+        if study == "systems":
+            click.echo(summaries.seed_table(rows))
+            continue
         click.echo(summaries.accuracy_table(rows, by_mix=study != "stress") + "\n")
-        if study != "ablations":
-            trials = [
-                one for row, own in rows.items() if row != "source-only" for one in own.values()
-            ]
+        if study in ("recipe", "stress"):
+            trials = [one for own in rows.values() for one in own.values()]
             click.echo(summaries.trust_tables(trials))
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.cases import Case
 from benchmarks.trials import Marks, Trial, trial
 from pipeline.classes import rename
-from pipeline.config import Config, load_config
+from pipeline.config import CACHED_SYSTEMS, Config, load_config
 from pipeline.learn.problem import Problem, Source
 from pipeline.learn.signals import held_out_accuracy
 from pipeline.results.intervals import units_of
@@ -81,9 +81,10 @@ def recipe(task: Task) -> Results:
         yield row, mix, done
 
 
-def paper(task: Task) -> Results:
-    yield from task.run("paper")
-    yield from task.run("source-only", NO_ALIGNMENT)
+def systems(task: Task) -> Results:
+    for name in CACHED_SYSTEMS:
+        for mix, target, truth in task.targets():
+            yield name, mix, trial(task.source, target, truth, load_config(name), task.seeds)
 
 
 def ablations(task: Task) -> Results:
@@ -123,9 +124,10 @@ def grid(task: Task) -> np.ndarray:
     """Return the teacher's accuracy and balanced accuracy: settings x cases x 2."""
     marks = []
     for _, target, truth in task.targets():
-        order = Problem.order_of(target)
         problems = (Problem(task.source, target, load_config(task.config, one)) for one in GRID)
-        marks.append([Marks.of(problem.teacher.numpy(), truth[order]) for problem in problems])
+        marks.append(
+            [Marks.of(problem.teacher.numpy(), truth[problem.order]) for problem in problems]
+        )
     return np.array([[(one.accuracy, one.balanced) for one in case] for case in marks]).swapaxes(
         0, 1
     )
@@ -133,7 +135,7 @@ def grid(task: Task) -> np.ndarray:
 
 STUDIES: dict[str, Callable[[Task], Results]] = {
     "recipe": recipe,
-    "paper": paper,
+    "systems": systems,
     "ablations": ablations,
     "stress": stress,
 }

@@ -52,6 +52,27 @@ def accuracy_table(rows: dict[str, Cases], *, by_mix: bool) -> str:
     return table(["", *mixes, "mean", "default-source-only", "harmed", "worst loss", "ECE"], lines)
 
 
+def seed_table(rows: dict[str, Cases]) -> str:
+    """Give each row's mean over seeds, with the deviation between them."""
+    mixes = sorted({mix for cases in rows.values() for _, mix in cases})
+
+    def spread(trials: list[Trial], score: str = "accuracy") -> str:
+        by_seed = np.mean([[getattr(one, score) for one in done.marks] for done in trials], 0)
+        return f"{by_seed.mean():.1f}" + (
+            f" ± {by_seed.std(ddof=1):.1f}" if by_seed[1:].size else ""
+        )
+
+    lines = (
+        [
+            name,
+            *(spread([done for case, done in cases.items() if case[1] == mix]) for mix in mixes),
+            *(spread(list(cases.values()), one) for one in ("accuracy", "balanced", "calibration")),
+        ]
+        for name, cases in rows.items()
+    )
+    return table(["", *mixes, "mean", "balanced", "ECE"], lines)
+
+
 def case_table(cases: Cases) -> str:
     lines = (
         [

@@ -55,7 +55,7 @@ def trial(
     model = Model.around(heads[0], problem)
     answers = model.answer(target[:, 0])
     names = [str(k) for k in range(source.classes)]
-    signals = target_signals(problem, model, heads[1:2])
+    signals = target_signals(problem, answers, heads[1:2])
     return Trial(
         [Marks.of(head.infer(target[:, 0])[1], truth) for head in heads],
         Marks.of(answers.source_only, truth),

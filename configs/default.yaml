@@ -7,3 +7,4 @@ network: {stages: [3, 4], discriminator: 128, discriminant: true}
 teacher: {mix: true}
 losses: {distil: 5}
 train: {epochs: 10, max_epoch_steps: 300, check_seeds: 1}
+fine_tune: {freeze_batch_norm: true}

@@ -1,4 +1,4 @@
-# DAL (Gupta, Das and Sethi, arXiv 2309.17172) on a frozen encoder.
+# DAL (Gupta, Das and Sethi, arXiv 2309.17172).
 # Every other config starts from this one. docs/config.md explains each setting.
 extends: null
 stain:
@@ -22,6 +22,7 @@ views:
 network:
   stages: [4]
   bottleneck: 256
+  bridges: 0
   discriminator: 1024
   discriminant: false
   shrinkage: 2
@@ -38,6 +39,12 @@ losses:
   mmd: 0.54
   plmmd: 0.54
   distil: 0
+  dann: 0
+  gvb: 0
+  bridge: 0
+  discriminator_bridge: 0
+  transport: 0
+  patch: 0
   mcc_temperature: 2.5
   cdan_entropy_weights: false
 train:
@@ -45,9 +52,17 @@ train:
   min_epoch_steps: 20
   max_epoch_steps: null
   batch_size: 32
+  optimiser: adamw
+  schedule: constant
   learning_rate: 0.001
+  discriminator_learning_rate: null
   weight_decay: 0.001
+  max_gradient_norm: null
   check_seeds: 0
   seed: 0
+fine_tune:
+  learning_rate: 0.00001
+  freeze_batch_norm: false
+  checkpointing: auto
 classes:
   map: {}

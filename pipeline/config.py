@@ -1,10 +1,10 @@
 """Configs: one YAML file covers both stages. `configs/paper.yaml` holds every setting."""
 
+import reprlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-import yaml
 from pydantic import (
     ConfigDict,
     Field,
@@ -12,16 +12,20 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     ValidationError,
+    model_validator,
 )
 
 from pipeline.errors import HistoshiftError, suggest
-from pipeline.resources import CONFIGS
+from pipeline.resources import CONFIGS, DATA
 from pipeline.runtime.outputs import PathLike
 from pipeline.spec import Record, Stage, StainMethod, StainScope
 from pipeline.units import Pixels
+from pipeline.yaml_files import parse_yaml, read_yaml
 
 type Stages = Annotated[tuple[Stage, ...], Field(min_length=1)]
+type Width = Annotated[int, Field(ge=1, le=8192)]
 type Settings = Mapping[str, Any]  # {"section.key": value}
+CACHED_SYSTEMS = ("source-only", "dann", "cdan", "gvb-gd", "chatty-mcc", "paper")
 _PATH_SETTINGS = (("encoder", "weights"), ("stain", "reference"))
 
 
@@ -51,8 +55,9 @@ class ViewsConfig(Record):
 
 class NetworkConfig(Record):
     stages: Stages
-    bottleneck: PositiveInt
-    discriminator: PositiveInt
+    bottleneck: Width | None
+    bridges: Annotated[int, Field(ge=0, le=2)]
+    discriminator: Width
     discriminant: bool
     shrinkage: PositiveFloat
 
@@ -72,14 +77,20 @@ class LossesConfig(Record):
     mmd: NonNegativeFloat
     plmmd: NonNegativeFloat
     distil: NonNegativeFloat
+    dann: NonNegativeFloat
+    gvb: NonNegativeFloat
+    bridge: NonNegativeFloat
+    discriminator_bridge: NonNegativeFloat
+    transport: NonNegativeFloat
+    patch: NonNegativeFloat
     mcc_temperature: PositiveFloat
     cdan_entropy_weights: bool
 
     @property
     def weights(self) -> dict[str, float]:
         """Give the weight of each loss that is in use."""
-        names = ("ce", "cdan", "im", "mcc", "mmd", "plmmd", "distil")
-        return {name: getattr(self, name) for name in names if getattr(self, name)}
+        weights = self.model_dump(exclude={"mcc_temperature", "cdan_entropy_weights"})
+        return {name: weight for name, weight in weights.items() if weight}
 
     @property
     def adapts(self) -> bool:
@@ -91,16 +102,26 @@ class TrainConfig(Record):
     epochs: PositiveInt
     min_epoch_steps: PositiveInt
     max_epoch_steps: PositiveInt | None
-    batch_size: Annotated[int, Field(ge=2)]
+    batch_size: Annotated[int, Field(ge=2, le=4096)]
+    optimiser: Literal["adamw", "sgd"]
+    schedule: Literal["constant", "cosine"]
     learning_rate: PositiveFloat
+    discriminator_learning_rate: PositiveFloat | None
     weight_decay: NonNegativeFloat
+    max_gradient_norm: PositiveFloat | None
     check_seeds: Annotated[int, Field(ge=0, le=20)]
     seed: Annotated[int, Field(ge=0, lt=2**32)]
 
 
+class FineTuneConfig(Record):
+    learning_rate: PositiveFloat
+    freeze_batch_norm: bool
+    checkpointing: Literal["auto"] | bool
+
+
 class ClassesConfig(Record):
     model_config = ConfigDict(coerce_numbers_to_str=True)
-    map: dict[str, str]
+    map: dict[str, str | None]  # None leaves a class out
 
 
 class Config(Record):
@@ -111,7 +132,21 @@ class Config(Record):
     teacher: TeacherConfig
     losses: LossesConfig
     train: TrainConfig
+    fine_tune: FineTuneConfig
     classes: ClassesConfig
+
+    @model_validator(mode="after")
+    def _check_parts(self) -> Self:
+        losses, bridges = self.losses, self.network.bridges
+        if losses.discriminator_bridge and not losses.gvb:
+            raise ValueError("losses.discriminator_bridge needs losses.gvb")
+        if (losses.gvb or losses.bridge) and not bridges:
+            raise ValueError("losses.gvb and losses.bridge need network.bridges=1 or 2")
+        if losses.transport and bridges != 2:
+            raise ValueError("losses.transport needs network.bridges=2")
+        if losses.patch and self.encoder.size is None:
+            raise ValueError("losses.patch needs an encoder.size")
+        return self
 
 
 type ConfigLike = PathLike | Config
@@ -123,15 +158,19 @@ def load_config(config: ConfigLike = "default", settings: Settings | None = None
     for name, value in (settings or {}).items():
         section, _, key = name.partition(".")
         _merge(tree, {section: {key: str(value) if isinstance(value, Path) else value}}, "--set")
+    if isinstance(name := tree.get("classes", {}).get("map"), str):
+        tree["classes"]["map"] = _read_class_map(name, Path())
     try:
         return Config.model_validate(tree)
     except ValidationError as error:
         first = error.errors()[0]
         name = ".".join(map(str, first["loc"][:2]))
+        if not name:
+            raise HistoshiftError(f"In this config, {first['ctx']['error']}.") from None
         if first["type"] == "missing":
             raise HistoshiftError(f"The config lacks {name}. Add `extends: default`.") from None
         raise HistoshiftError(
-            f"The setting {name} cannot be {first['input']!r}. {first['msg']}."
+            f"The setting {name} cannot be {reprlib.repr(first['input'])}. {first['msg']}."
         ) from None
 
 
@@ -150,47 +189,15 @@ def parse_settings(assignments: Iterable[str]) -> Settings:
         name, equals, value = assignment.partition("=")
         if not equals:
             raise HistoshiftError(f"--set takes section.key=value, and '{assignment}' has no '='.")
-        settings[name.strip()] = _parse(value, f"--set {name}")
+        settings[name.strip()] = parse_yaml(value, f"--set {name}")
     return settings
 
 
-class _Loader(yaml.BaseLoader):
-    """Keeps scalars as text, so that classes named `no` or `01` survive, and refuses repeats."""
-
-    def construct_scalar(self, node: Any) -> Any:
-        if node.style is None and node.value in ("", "~", "null"):
-            return None
-        return super().construct_scalar(node)
-
-    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-        seen = set()
-        for key, _ in node.value:
-            if (name := str(key.value)) in seen:
-                raise yaml.MarkedYAMLError(
-                    problem=f"'{name}' is given twice", problem_mark=key.start_mark
-                )
-            seen.add(name)
-        return super().construct_mapping(node, deep)
-
-
-def _parse(text: str | bytes, origin: object) -> Any:
-    try:
-        return yaml.load(text, _Loader)
-    except yaml.MarkedYAMLError as error:
-        line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise HistoshiftError(f"{origin} is not valid YAML{line}: {error.problem}.") from None
-    except yaml.YAMLError:
-        raise HistoshiftError(f"{origin} is not UTF-8 text. Save it as UTF-8.") from None
-
-
 def _read(name: PathLike, folder: Path, children: tuple[Path, ...]) -> dict[str, Any]:
-    shipped = {path.stem: path for path in CONFIGS.glob("*.yaml")}
-    path = shipped.get(str(name), folder / name)
-    if not path.is_file():
-        raise HistoshiftError(f"There is no config or file '{name}'. {suggest(str(name), shipped)}")
-    if path.resolve() in children:
+    path = _find(name, CONFIGS, folder, "config")
+    if path.resolve() in children or len(children) > 20:
         raise HistoshiftError(f"{path} extends itself. Point `extends` at another config.")
-    own = _parse(path.read_bytes(), path) or {}
+    own = read_yaml(path) or {}
     if not isinstance(own, dict):
         raise HistoshiftError(f"{path} is not a config: it needs sections such as `train:`.")
     parent = own.pop("extends", "default")
@@ -198,8 +205,23 @@ def _read(name: PathLike, folder: Path, children: tuple[Path, ...]) -> dict[str,
     _merge(tree, own, path)
     for section, key in _PATH_SETTINGS:
         if isinstance(value := (own.get(section) or {}).get(key), str):
-            tree[section][key] = str(path.parent / Path(value).expanduser())
+            tree[section][key] = str(path.parent / Path(value.replace("\\", "/")).expanduser())
+    if isinstance(value := (own.get("classes") or {}).get("map"), str):
+        tree["classes"]["map"] = _read_class_map(value, path.parent)
     return tree
+
+
+def _read_class_map(name: str, folder: Path) -> Any:
+    return read_yaml(_find(name, DATA / "class-maps", folder, "class map"))
+
+
+def _find(name: PathLike, home: Path, folder: Path, kind: str) -> Path:
+    """Return the shipped file of this name, or else the user's, relative to `folder`."""
+    shipped = {path.stem: path for path in home.glob("*.yaml")}
+    path = shipped.get(str(name), folder / name)
+    if not path.is_file():
+        raise HistoshiftError(f"There is no {kind} or file '{name}'. {suggest(str(name), shipped)}")
+    return path
 
 
 def _merge(tree: dict[str, Any], changes: dict[str, Any], origin: object) -> None:

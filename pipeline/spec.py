@@ -16,6 +16,15 @@ type StainFit = tuple[FiniteFloat, ...]
 FIT_LENGTHS = {"vahadane": 8, "macenko": 8, "reinhard": 6, "none": 0}
 
 
+COHORT = ""  # the key of the stains that a whole cohort shares
+UNKNOWN = "unknown"  # the encoder of another tool's features, where they do not name it
+
+
+def fit_key(scope: StainScope, group: str, slide: str | None = None) -> str:
+    """Name the shared fit of the stains that a row takes. A slide always has its own."""
+    return slide or (group if scope == "group" else COHORT)
+
+
 class Record(BaseModel):
     """Data that we store or read: frozen, and with no unknown keys."""
 
@@ -38,11 +47,20 @@ class FeatureSpec(Record):
     encoder: str
     weights_sha256: str
     stages: tuple[Stage, ...]
-    size: Pixels | None  # the side of the encoder's input; None keeps each patch's own
+    size: Annotated[Pixels, Field(ge=32, le=2048)] | None  # of the input; None: each patch's own
     mpp: MicronsPerPixel | None  # at the encoder's input; None if the input stated no scale
     mean: tuple[float, float, float]
     std: tuple[float, float, float]
     stain: StainSpec
+
+    @property
+    def is_foreign(self) -> bool:
+        """Tell whether another tool made the features, so that we cannot make more."""
+        return not self.weights_sha256
+
+    def zoom(self, mpp: float | None) -> float | None:
+        """Return the factor that brings a patch to our scale, if both are stated."""
+        return mpp / self.mpp if mpp and self.mpp else None
 
     def among(self, stages: tuple[Stage, ...]) -> tuple[Stage, ...]:
         """Return those of `stages` that were pooled. Not every encoder has all four."""
@@ -51,6 +69,8 @@ class FeatureSpec(Record):
     def require_same(self, other: Self, names: tuple[object, object], way_out: str) -> None:
         """Refuse `other` if its features are not comparable with ours."""
         unstated = {"mpp"} if None in (self.mpp, other.mpp) else set()
+        if self.is_foreign and other.is_foreign and UNKNOWN in (self.encoder, other.encoder):
+            unstated.add("encoder")
         if found := difference(self, other, exclude=unstated):
             field, ours, theirs = found
             raise HistoshiftError(

@@ -1,11 +1,14 @@
 """The JSON that heads everything we store. It names its format and version, and is checksummed."""
 
+import hashlib
 import json
 import zlib
 from typing import ClassVar, Self
 
 from pipeline.errors import HistoshiftError
 from pipeline.spec import Record
+
+DIGEST_BYTES = 16
 
 
 class Stored(Record):
@@ -37,7 +40,7 @@ class Stored(Record):
             return cls.model_validate(data)
         except HistoshiftError:
             raise
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError, RecursionError):
             raise damaged(name, "its header cannot be read") from None
 
 
@@ -50,3 +53,8 @@ def damaged(name: object, how: str) -> HistoshiftError:
 
 def crc32(data: object) -> int:
     return zlib.crc32(json.dumps(data, sort_keys=True).encode())
+
+
+def digest_of(data: bytes) -> bytes:
+    """Return what identifies an image."""
+    return hashlib.sha256(data).digest()[:DIGEST_BYTES]

@@ -4,17 +4,25 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, product
 from pathlib import Path
 from typing import IO
 
 from pipeline.errors import HistoshiftError
 
+MAX_BYTES, MAX_LINE = 4 << 30, 1 << 17
 _LINES_ABOVE_HEADER = 20
 # Text that a spreadsheet would run as a formula gets an apostrophe. Signed numbers need none.
 _FORMULA = r"'*(?![+-][\d.]+\Z)[=+\-@\t\r]"
 _NEEDS_QUOTE = re.compile(_FORMULA)
 _HAS_QUOTE = re.compile(f"'{_FORMULA}")
+
+
+def rows_by_value(column: Iterable[str]) -> dict[str, list[int]]:
+    rows: dict[str, list[int]] = {}
+    for row, value in enumerate(column):
+        rows.setdefault(value, []).append(row)
+    return rows
 
 
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
@@ -37,17 +45,22 @@ def starts_with(path: Path, header: Sequence[str]) -> bool:
 
 
 def read_table(
-    file: IO[bytes], name: Path, columns: Sequence[str]
+    file: IO[bytes], name: Path, columns: Sequence[str], aliases: Sequence[str] = ()
 ) -> Iterator[tuple[int, dict[str, str]]]:
-    """Yield each row's line number and its text in `columns`; only the first must exist."""
-    text = io.TextIOWrapper(file, encoding="utf-8-sig", newline="")
+    """Yield each row's line number and its text in `columns`; only the first must exist.
+
+    `aliases` are other names for that first column.
+    """
+    if name.is_file() and name.stat().st_size > MAX_BYTES:
+        raise HistoshiftError(f"{name} is over {MAX_BYTES >> 30} GiB. Split it into several.")
+    text = _lines(io.TextIOWrapper(file, encoding="utf-8-sig", newline=""), name)
     try:
         top = list(islice(text, _LINES_ABOVE_HEADER))
-        skipped, delimiter = _find_header(top, name, columns[0])
+        skipped, delimiter, first = _find_header(top, name, [columns[0], *aliases])
         rows = csv.reader(
             chain(top[skipped:], text), delimiter=delimiter, skipinitialspace=True, strict=True
         )
-        header = _names(next(rows))
+        header = [columns[0] if one == first else one for one in _names(next(rows))]
         if twice := [column for column in columns if header.count(column) > 1]:
             raise HistoshiftError(f"{name} has two columns named '{twice[0]}'. Rename one.")
         for row in rows:
@@ -67,13 +80,23 @@ def read_table(
         raise HistoshiftError(f"{name} is not valid CSV ({error}). Check its quotes.") from None
 
 
-def _find_header(lines: list[str], name: Path, column: str) -> tuple[int, str]:
+def _lines(text: IO[str], name: Path) -> Iterator[str]:
+    while line := text.readline(MAX_LINE + 1):
+        if len(line) > MAX_LINE:
+            raise HistoshiftError(
+                f"{name} has a line of over {MAX_LINE:,} characters. Is it a CSV file?"
+            )
+        yield line
+
+
+def _find_header(lines: list[str], name: Path, wanted: Sequence[str]) -> tuple[int, str, str]:
     for number, line in enumerate(lines):
         splits = {mark: next(csv.reader([line], delimiter=mark), []) for mark in ",;\t"}
-        if found := [mark for mark, cells in splits.items() if column in _names(cells)]:
-            return number, found[0]
+        for column, (mark, cells) in product(wanted, splits.items()):
+            if column in _names(cells):
+                return number, mark, column
     raise HistoshiftError(
-        f"{name} has no '{column}' column. Give it a header row that names one, with commas, "
+        f"{name} has no '{wanted[0]}' column. Give it a header row that names one, with commas, "
         "semicolons or tabs between the columns."
     )
 

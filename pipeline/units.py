@@ -4,3 +4,4 @@ from typing import NewType
 
 Pixels = NewType("Pixels", int)
 MicronsPerPixel = NewType("MicronsPerPixel", float)
+MPP_RANGE = (0.01, 50.0)

@@ -10,7 +10,7 @@ from PIL import Image
 from pipeline.patches.synthetic import CLASSES, LAB_A, draw_patch
 
 CHECKOUT = Path(__file__).parent.parent
-ENCODER = "resnet18.a1_in1k"
+ENCODER, VIT = "resnet18.a1_in1k", "vit_small_patch14_dinov2.lvd142m"
 SMALL = {"encoder.size": 96}
 BRIEF = {"train.epochs": 3, "network.discriminator": 64}
 
@@ -85,3 +85,39 @@ def assert_same_loss(ours, longhand, *inputs):
     ]
     torch.testing.assert_close(*gradients)
     assert gradients[0][0].abs().max() > 0
+
+
+def bce(logit, is_source):
+    chance = logit.sigmoid()
+    return -(chance if is_source else 1 - chance).log()
+
+
+def assert_adversarial(ours, longhand, strength, reversed_inputs, own):
+    """`longhand` has no reversal: our gradient is its own for `own`, and reversed for the rest."""
+    torch.testing.assert_close(ours, longhand)
+    got, plain = (torch.autograd.grad(one, [*reversed_inputs, own]) for one in (ours, longhand))
+    torch.testing.assert_close(got, (*(-strength * one for one in plain[:-1]), plain[-1]))
+    assert all(one.abs().max() > 0 for one in got)
+
+
+def probabilities(path):
+    rows = rows_of(path)
+    return np.array(
+        [[float(row[key] or "nan") for key in row if key.startswith("p_")] for row in rows]
+    )
+
+
+def everything_in(cache):
+    """Return every array of a cache, to compare with another's."""
+    return {
+        name: cache.column(name).tolist()
+        if name in ("paths", "labels", "groups")
+        else cache.column(name).tobytes()
+        for name in cache.header.arrays
+    }
+
+
+def flip_byte(path, at=None):
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2 if at is None else at] ^= 0x10
+    path.write_bytes(data)

@@ -8,6 +8,17 @@ import numpy as np
 from pipeline.cache.stores import HEADER, Mode
 
 
+def own_array(file: h5py.File, name: str) -> h5py.Dataset:
+    """Open an array, unless it leads to another file: HDF5 has three ways to."""
+    for end in range(len(parts := name.split("/"))):
+        if not isinstance(file.get("/".join(parts[: end + 1]), getlink=True), h5py.HardLink):
+            raise KeyError(f"{name} is missing, or is a link")
+    array = file[name]
+    if not isinstance(array, h5py.Dataset) or array.is_virtual or array.external:
+        raise KeyError(f"{name} is not an array in this file")
+    return array
+
+
 class Hdf5Store:
     def __init__(self, path: Path, mode: Mode) -> None:
         self._file = h5py.File(path, mode)
@@ -33,7 +44,7 @@ class Hdf5Store:
         )
 
     def read(self, name: str, rows: range) -> np.ndarray:
-        values: np.ndarray = self._file[name][rows.start : rows.stop]
+        values: np.ndarray = own_array(self._file, name)[rows.start : rows.stop]
         return values.astype("T") if values.dtype.kind == "S" else values
 
     def write(self, name: str, start: int, values: np.ndarray) -> None:

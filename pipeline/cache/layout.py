@@ -1,18 +1,34 @@
 """What a cache holds, in either store. docs/formats.md is the prose of this file."""
 
+import hashlib
+import json
 import zlib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
+from pipeline.slides.records import Slide, Tile
 from pipeline.spec import FeatureSpec, Stage, StainFit, difference
-from pipeline.stored import Stored
+from pipeline.stored import DIGEST_BYTES, Stored
 
+type Columns = Mapping[str, Sequence[Any] | np.ndarray]  # the names, `mpp` and any `xy`
 NAMES = ("paths", "labels", "groups")
 CHECKSUMS = "checksums"
+_INCIDENTAL = {
+    "input",
+    "root",
+    "weights",
+    "device",
+    "block_rows",
+    "tile",
+    "slides",
+    "shards",
+    "finished",
+}
 
 
 class Status(IntEnum):
@@ -30,7 +46,7 @@ class Header(Stored):
     block_rows: PositiveInt  # every array is chunked, and checksummed, by this many rows
     widths: dict[Stage, PositiveInt]
     main_stages: tuple[Stage, ...]  # what `.features` joins
-    views: PositiveInt
+    views: Annotated[int, Field(ge=1, le=64)]
     variations: dict[str, Any]  # the settings behind views 2 and up
     listing: str  # a hash of the paths, labels, groups and scales
     input: str  # what the user named
@@ -39,16 +55,27 @@ class Header(Stored):
     device: str
     precision: str
     stains: dict[str, StainFit | None]  # by group; "" is the cohort, or the rows with no group
+    tile: Tile = Tile()  # what a slide is cut into, to be like these patches
+    slides: dict[str, Slide] = {}
+    shards: PositiveInt = 1
     finished: bool = False
 
     def differs_from(self, other: Self) -> tuple[str, Any, Any] | None:
         """Return the first field by which the two would hold different rows."""
-        return difference(self, other, {"input", "root", "weights", "device", "finished"})
+        return difference(self, other, _INCIDENTAL)
+
+    def makes_rows_as(self, other: Self) -> bool:
+        """Tell whether one image, under the same stains, has the same features in both."""
+        return not difference(
+            self, other, _INCIDENTAL | {"rows", "listing", "stains", "main_stages"}
+        )
 
     @property
-    def blocks(self) -> list[range]:
-        starts = range(0, self.rows, self.block_rows)
-        return [range(start, min(start + self.block_rows, self.rows)) for start in starts]
+    def block_count(self) -> int:
+        return -(-self.rows // self.block_rows)
+
+    def block(self, number: int) -> range:
+        return range(self.rows)[number * self.block_rows : (number + 1) * self.block_rows]
 
     @property
     def feature_arrays(self) -> dict[str, int]:
@@ -62,7 +89,14 @@ class Header(Stored):
     @property
     def arrays(self) -> list[str]:
         """List the arrays in the order of the checksum table's columns."""
-        return [*NAMES, "mpp", "status", "digests", *self.feature_arrays]
+        return [
+            *NAMES,
+            "mpp",
+            *(["xy"] if self.slides else []),
+            "status",
+            "digests",
+            *self.feature_arrays,
+        ]
 
 
 @dataclass(frozen=True)
@@ -73,6 +107,25 @@ class Block:
     features: dict[str, np.ndarray]  # by array name
     status: np.ndarray
     digests: np.ndarray
+
+    @classmethod
+    def blank(cls, rows: range, widths: Mapping[str, int]) -> Self:
+        """Start a block in which every row is unreadable."""
+        return cls(
+            rows,
+            {
+                name: np.full((len(rows), width), np.nan, np.float32)
+                for name, width in widths.items()
+            },
+            np.full(len(rows), Status.UNREADABLE, np.uint8),
+            np.zeros((len(rows), DIGEST_BYTES), np.uint8),
+        )
+
+    def put(self, at: np.ndarray | slice, joined: np.ndarray) -> None:
+        """Set some rows, from every feature array side by side."""
+        ends = np.cumsum([array.shape[1] for array in self.features.values()])
+        for array, values in zip(self.features.values(), np.hsplit(joined, ends), strict=False):
+            array[at] = values
 
     @classmethod
     def join(cls, parts: list[Self]) -> Self:
@@ -89,6 +142,17 @@ class Block:
 
 def feature_array(view: int, stage: int) -> str:
     return f"features/view{view + 1}/stage{stage}"
+
+
+def block_rows(rows: int, shards: int = 1) -> int:
+    return min(256 if rows <= 100_000 else 1024, max(1, rows // shards))
+
+
+def listing_hash(columns: Columns) -> str:
+    plain = {
+        name: one.tolist() if isinstance(one, np.ndarray) else one for name, one in columns.items()
+    }
+    return hashlib.sha256(json.dumps(plain).encode()).hexdigest()
 
 
 def checksum(values: np.ndarray) -> int:

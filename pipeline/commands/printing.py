@@ -9,32 +9,23 @@ from typing import TYPE_CHECKING, Any
 from pipeline.commands.verb import Result
 
 if TYPE_CHECKING:
+    from pipeline.cache.reader import FeatureCache
     from pipeline.results.metrics import Scores
     from pipeline.results.predictions import Predictions
     from pipeline.results.run_folder import Run
+    from pipeline.slides.records import Slides
     from pipeline.stages.audit import Audit
 
-# The signals that follow the true accuracy, as docs/trust.md shows.
-SHOWN_SIGNALS = {
-    "support": "support from the cohort's structure",
-    "source_only_agreement": "agreement with source-only",
-    "seed_agreement": "agreement between seeds",
-    "held_out_source_accuracy": "source-only accuracy on held-out source",
-}
-_SCORES = {
-    "accuracy": "accuracy",
-    "balanced_accuracy": "balanced accuracy",
-    "macro_f1": "macro F1",
-    "auroc": "AUROC",
-}
 
-
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+def table(header: Sequence[str], rows: Iterable[Sequence[object]], words: int = 1) -> str:
+    """The first `words` columns hold words, and the rest numbers."""
     from rich import box
     from rich.console import Console
     from rich.table import Column, Table
 
-    columns = [Column(name, justify="right" if at else "left") for at, name in enumerate(header)]
+    columns = [
+        Column(name, justify="left" if at < words else "right") for at, name in enumerate(header)
+    ]
     grid = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in rows:
         grid.add_row(*map(str, row))
@@ -44,43 +35,62 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return captured.get().rstrip()
 
 
+def with_slides(result: Result, slides: Slides) -> Result:
+    """Add each slide's status."""
+    if not slides:
+        return result
+    from pipeline.slides.records import summary
+
+    statuses = table(
+        ["slide", "status", "reason"],
+        ((name, one.status, one.reason) for name, one in slides.items()),
+        words=3,
+    )
+    partial = any(one.status != "ok" for one in slides.values())
+    return Result(
+        result.data | {"slides": summary(slides)}, f"{statuses}\n\n{result.text}", partial
+    )
+
+
 def predicted(predictions: Predictions, file: Path) -> Result:
     counts = predictions.counts()
     total = sum(counts.values())
     mix = table(
         ["predicted", "patches", "share"],
-        ((name, n, f"{n / total:.1%}") for name, n in counts.items()),
+        ((name, n, f"{n / max(1, total):.1%}") for name, n in counts.items()),
     )
-    return Result(
+    result = Result(
         {"predictions": file, "patches": total, "counts": counts},
         f"{mix}\n\nWrote the predictions for {total:,} patches to {file}",
     )
+    return with_slides(result, predictions.slides)
 
 
 def finished_run(run: Run, predictions: Predictions) -> Result:
-    from pipeline.results.run_folder import PREDICTIONS
+    from pipeline.results.run_folder import PREDICTIONS, REPORT
 
     result, trust = predicted(predictions, run.path / PREDICTIONS), run.record.trust
-    lines = [
-        ("classes that seem absent", ", ".join(trust.absent) or "none"),
-        ("patches unlike any source class", f"{trust.unfamiliar:,}"),
-        *(
-            (text, f"{trust.signals[name]:.1%}")
-            for name, text in SHOWN_SIGNALS.items()
-            if name in trust.signals
-        ),
-    ]
     return Result(
         {"run": run.path, **result.data, "trust": trust.model_dump()},
-        f"{result.text}\n\n{table(['trust report, without labels', ''], lines)}\n\n"
-        f"Verdict: {trust.verdict}. {trust.advice}",
+        f"{result.text}\n\n{table(['trust report, without labels', ''], trust.lines())}\n\n"
+        f"Verdict: {trust.verdict}. {trust.advice}\nThe report is {run.path / REPORT}",
+        result.partial or any(one.status != "ok" for one in run.record.source.slides.values()),
     )
 
 
+def written_cache(cache: FeatureCache) -> Result:
+    from pipeline.stages.info import info
+
+    text = f"Wrote the features of {cache.readable.sum():,} patches to {cache.path}"
+    return with_slides(Result({"output": cache.path, **info(cache.path)}, text), cache.slides)
+
+
 def scores(scores: Scores) -> str:
+    from pipeline.results.metrics import SCORE_NAMES
+
     overall = (
         (text, f"{getattr(scores, name):.1%}", _span(scores.intervals[name]))
-        for name, text in _SCORES.items()
+        for name, text in SCORE_NAMES.items()
         if name in scores.intervals
     )
     by_class = (

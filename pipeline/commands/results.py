@@ -1,4 +1,4 @@
-"""Commands that read what is stored: evaluate, audit, tsne and info."""
+"""Commands that read what is stored: evaluate, audit, tsne, figures, report and info."""
 
 import shlex
 from dataclasses import asdict
@@ -13,12 +13,7 @@ from pipeline.commands.verb import Result, verb
 
 @verb
 @click.argument("run", type=options.PATH)
-@click.option(
-    "--labels",
-    type=options.PATH,
-    metavar="INPUT_OR_CACHE",
-    help="[default: those that the target came with]",
-)
+@options.labels
 @options.config
 def evaluate(**given: Any) -> Result:
     """Score a run's saved predictions."""
@@ -44,6 +39,7 @@ def evaluate(**given: Any) -> Result:
     show_default=True,
     help="The most from each domain.",
 )
+@options.at_epochs
 @options.seed
 @options.overwrite
 def tsne(**given: Any) -> Result:
@@ -75,6 +71,44 @@ def audit(run: Path, labels: Path | None, **given: Any) -> Result:
         f"Look at {sheet}, and fill the 'label' column of {table} with: {', '.join(names)}.\n"
         f"Then run: {shlex.join(['histoshift', 'audit', str(run), '--labels', str(table)])}",
     )
+
+
+@verb
+@click.argument("runs", metavar="RUN...", nargs=-1, required=True, type=options.PATH)
+@options.output("DIR", "The folder to draw in.")
+@click.option(
+    "--format",
+    "formats",
+    multiple=True,
+    default=["png"],
+    callback=options.words,
+    metavar="png,svg,pdf",
+    help="[default: png]",
+)
+@options.together(options.at_epochs, options.labels)
+def figures(**given: Any) -> Result:
+    """Draw the paper's figures.
+
+    The t-SNEs and sample patches are the first run's. The convergence curves are every run's.
+    """
+    from pipeline.stages.figures import figures
+
+    files = figures(**given)
+    return Result({"figures": files}, "\n".join(f"Wrote {file}" for file in files))
+
+
+@verb
+@click.argument("run", type=options.PATH)
+@click.option(
+    "-o", "--output", type=options.PATH, metavar="FILE", help="[default: RUN/report.html]"
+)
+@options.together(options.labels, options.overwrite)
+def report(**given: Any) -> Result:
+    """Write a run's report again, as when labels have come."""
+    from pipeline.stages.report import report
+
+    page = report(**given)
+    return Result({"report": page}, f"Wrote {page}")
 
 
 @verb

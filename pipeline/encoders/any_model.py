@@ -1,6 +1,8 @@
 """Pooled stages of any timm model, under autocast."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -19,25 +21,26 @@ def stage_indices(model: Any) -> dict[int, int]:
     return {stage: index for stage, index in from_end.items() if index >= 0}
 
 
-class AnyModel:
+def pooled_stages(
+    model: Any, x: Tensor, stages: tuple[int, ...], dtype: torch.dtype
+) -> list[Tensor]:
     """Stage 4 is the model's own pooled output, such as a class token. The others are means."""
+    indices = [index for stage, index in stage_indices(model).items() if stage in stages]
+    with torch.autocast(x.device.type, dtype, enabled=dtype != torch.float32):
+        if not indices:
+            return [model(x).float()]
+        final, maps = model.forward_intermediates(x, indices=indices)
+        pooled = [one.mean((2, 3), dtype=torch.float32) for one in maps]
+        if LAST_STAGE in stages:
+            pooled.append(model.forward_head(final, pre_logits=True).float())
+    return pooled
 
-    def __init__(
-        self, model: Any, stages: tuple[int, ...], device: torch.device, dtype: torch.dtype
-    ) -> None:
-        self.indices = [index for stage, index in stage_indices(model).items() if stage in stages]
-        self.last, self.device, self.dtype = LAST_STAGE in stages, device, dtype
-        self.model = model.to(device, memory_format=torch.channels_last)
-        for layer in model.modules():
-            if type(layer) in (nn.Linear, nn.Conv2d):  # autocast would cast these on every call
-                layer.to(dtype)
 
-    def __call__(self, x: Tensor) -> list[Tensor]:
-        with torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32):
-            if not self.indices:
-                return [self.model(x).float()]
-            final, maps = self.model.forward_intermediates(x, indices=self.indices)
-            pooled = [one.mean((2, 3), dtype=torch.float32) for one in maps]
-            if self.last:
-                pooled.append(self.model.forward_head(final, pre_logits=True).float())
-        return pooled
+def frozen(
+    model: nn.Module, stages: tuple[int, ...], device: torch.device, dtype: torch.dtype
+) -> Callable[[Tensor], list[Tensor]]:
+    cast(Any, model).to(device, memory_format=torch.channels_last)
+    for layer in model.modules():
+        if type(layer) in (nn.Linear, nn.Conv2d):  # autocast would cast these on every call
+            layer.to(dtype)
+    return partial(pooled_stages, model, stages=stages, dtype=dtype)

@@ -44,7 +44,9 @@ def calibrate(
         calibration, probes = standardise(_tissue(16, seed=0)), standardise(_tissue(8, seed=1))
         ranges, exact = int8_resnet.measure(model, calibration, probes)
         rough = int8_resnet.quantise(model, int8_resnet.ALL_STAGES, ranges, torch.float32)(probes)
-        errors = [(a - b).norm() / (b - b.mean(0)).norm() for a, b in zip(rough, exact, strict=True)]
+        errors = [
+            (a - b).norm() / (b - b.mean(0)).norm() for a, b in zip(rough, exact, strict=True)
+        ]
     found = {**ranges, "error": torch.stack(errors).nan_to_num(torch.inf).max()}
     # With a read-only home, the next run calibrates again.
     with suppress(OSError), whole_or_nothing(file, f"{os.getpid()}.draft") as draft:

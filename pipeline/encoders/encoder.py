@@ -3,18 +3,18 @@
 import os
 from collections.abc import Callable
 
-import timm.data
 import torch
 from torch import Tensor, nn
 
-from pipeline.encoders.any_model import LAST_STAGE, AnyModel, stage_indices
-from pipeline.encoders.fused_resnet import FusedResNet, can_fuse, has_onednn
+from pipeline.encoders.any_model import LAST_STAGE, frozen, stage_indices
 from pipeline.encoders.calibration import MOST_ERROR, calibrate
+from pipeline.encoders.foundation import FOUNDATIONS
+from pipeline.encoders.fused_resnet import FusedResNet, can_fuse, has_onednn
 from pipeline.encoders.int8_resnet import Ranges, quantise
-from pipeline.runtime.progress import log
-from pipeline.encoders.loading import full_name, input_size, load_model, weights_hash
+from pipeline.encoders.loading import full_name, input_size, load_model, preprocessing, weights_hash
 from pipeline.errors import HistoshiftError
 from pipeline.runtime.device import DTYPES, choose_precision
+from pipeline.runtime.progress import log
 from pipeline.spec import Stage
 from pipeline.units import Pixels
 
@@ -35,15 +35,14 @@ class Encoder:
     ) -> None:
         self.name, self.device = full_name(name), device
         self.weights = weights and os.path.abspath(weights)
-        self.precision = choose_precision("auto" if precision == "int8" else precision, device)
+        self.precision = choose_precision(precision, device)
         self.size = size = input_size(self.name, size)
         model = load_model(self.name, weights, size)
         self.weights_sha256 = weights_hash(model)
-        data = timm.data.resolve_model_data_config(model)
-        self.mean, self.std = tuple(data["mean"]), tuple(data["std"])
-        self._shift, self._scale = 255 * torch.tensor([self.mean, self.std], device=device)
+        self.preprocessing = preprocessing(self.name, model).to(device)
+        self._batch_pixels = CUDA_BATCH_PIXELS if device.type == "cuda" else CPU_BATCH_PIXELS
 
-        offered = {*stage_indices(model), LAST_STAGE}
+        offered = {LAST_STAGE, *(() if self.name in FOUNDATIONS else stage_indices(model))}
         self.stages = tuple(sorted(stage for stage in set(stages) if stage in offered))
         if not self.stages:
             raise HistoshiftError(f"{self.name} has stage 4 only. Add --set encoder.stages=[4].")
@@ -54,28 +53,34 @@ class Encoder:
         elif can_fuse(model):
             self._run = FusedResNet(model, self.stages, device, dtype)
         else:
-            self._run = AnyModel(model, self.stages, device, dtype)
+            self._run = frozen(model, self.stages, device, dtype)
         try:
             with torch.inference_mode():
                 probe = self(torch.zeros(1, 3, size or 224, size or 224, device=device))
+        except torch.OutOfMemoryError:
+            raise
         except (RuntimeError, AssertionError, TypeError, ValueError) as error:
             raise HistoshiftError(
                 f"{self.name} does not run on {size or 224} px patches ({error}). Try --set "
-                f"encoder.size={data['input_size'][-1]} and --set encoder.stages=[4]."
+                "encoder.size=N with the size that it was made for, and --set encoder.stages=[4]."
             ) from error
         self.widths = {stage: one.shape[1] for stage, one in zip(self.stages, probe, strict=True)}
 
     def __call__(self, images: Tensor) -> list[Tensor]:
         """Encode B x 3 x H x W images, valued 0 to 255, into one B x width tensor a stage."""
-        x = self._standardise(images)
-        budget = CUDA_BATCH_PIXELS if self.device.type == "cuda" else CPU_BATCH_PIXELS
-        count = max(1, budget // x[0, 0].numel())
-        parts = [self._run(part) for part in x.split(count)]
-        return [torch.cat(stage) for stage in zip(*parts, strict=True)]
-
-    def _standardise(self, images: Tensor) -> Tensor:
-        x = images.to(torch.float32, memory_format=torch.channels_last, copy=True)
-        return x.sub_(self._shift[:, None, None]).div_(self._scale[:, None, None])
+        x = self.preprocessing(images)
+        while True:
+            count = min(len(x), max(1, self._batch_pixels // x[0, 0].numel()))
+            try:
+                parts = [self._run(part) for part in x.split(count)]
+                return [torch.cat(stage) for stage in zip(*parts, strict=True)]
+            except torch.OutOfMemoryError:
+                if count == 1:
+                    raise
+                self._batch_pixels = count // 2 * x[0, 0].numel()
+                log.info(
+                    f"The GPU ran out of memory, so it now takes {count // 2} patches at a time."
+                )
 
     def _int8_ranges(self, model: nn.Module, precision: str) -> Ranges | None:
         """Calibrate for int8 if that is wanted and possible, and stays close to float32."""
@@ -85,7 +90,7 @@ class Encoder:
         plain = can_fuse(model) and all(getattr(one, "groups", 1) == 1 for one in model.modules())
         why = "it is for plain ResNets on x86 processors with AVX2"
         if plain and has_onednn(self.device, torch.float32):
-            ranges, error = calibrate(model, self.weights_sha256, self._standardise)
+            ranges, error = calibrate(model, self.weights_sha256, self.preprocessing)
             if error <= MOST_ERROR:
                 return ranges
             why = f"its features are {error:.0%} from float32's, and the limit is {MOST_ERROR:.0%}"

@@ -125,7 +125,13 @@ class FusedResNet:
 def _fold(conv: Any, norm: Any) -> nn.Conv2d:
     folded: nn.Conv2d = copy(conv)  # fuse_conv_bn_eval would copy the weights, and drop the copy
     weight, bias = fuse_conv_bn_weights(
-        conv.weight, conv.bias, norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
+        conv.weight,
+        conv.bias,
+        norm.running_mean,
+        norm.running_var,
+        norm.eps,
+        norm.weight,
+        norm.bias,
     )
     folded._parameters = {"weight": weight, "bias": bias}
     return folded

@@ -1,5 +1,6 @@
 """Stage two as a scikit-learn estimator."""
 
+import warnings
 from typing import Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
+from pipeline.classes import refuse_too_many
 from pipeline.config import ConfigLike, Settings, load_config, with_options
 from pipeline.errors import HistoshiftError
 from pipeline.learn.fit import fit_head
@@ -36,24 +38,49 @@ class DomainAdapter(ClassifierMixin, BaseEstimator):
     ) -> None:
         self.config, self.seed, self.settings, self.device = config, seed, settings, device
 
-    def fit(self, X: ArrayLike, y: ArrayLike, X_target: ArrayLike | None = None) -> Self:
-        """Train on N x D features, or N x views x D, where view 1 is the patch itself."""
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        X_target: ArrayLike | None = None,
+        sample_domain: ArrayLike | None = None,
+    ) -> Self:
+        """Train on N x D features, or N x views x D, where view 1 is the patch itself.
+
+        The target is `X_target`, or the rows of `X` whose `sample_domain` is negative; their `y` is
+        never read. With neither, this warns and trains on the source alone.
+        """
         config = load_config(self.config, with_options(self.settings, {"train.seed": self.seed}))
-        source = self._with_views(X, reset=True)
-        labels = column_or_1d(y, warn=True)
-        check_consistent_length(source, labels)
+        source, labels = self._with_views(X, reset=True), column_or_1d(y, warn=True)
+        check_consistent_length(source, labels, sample_domain)
+        target = None if X_target is None else self._with_views(X_target, reset=False)
+        if sample_domain is not None:
+            is_target = column_or_1d(sample_domain) < 0
+            if target is not None or is_target.all() or not is_target.any():
+                raise HistoshiftError(
+                    "Give X_target; or a sample_domain that is negative for the target's rows of "
+                    "X, and not for the source's."
+                )
+            source, labels, target = source[~is_target], labels[~is_target], source[is_target]
         check_classification_targets(labels)
         classes, numbers = np.unique(labels, return_inverse=True)
         if len(classes) < 2:
             raise HistoshiftError("The source has one class only. A classifier needs two or more.")
-        if X_target is None and config.losses.adapts:
-            raise HistoshiftError(
-                "This config adapts to a target. Give X_target, or use 'source-only'."
+        refuse_too_many(len(classes), "y")
+        if target is None and config.losses.adapts:
+            warnings.warn("With no X_target or sample_domain, nothing is adapted.", stacklevel=2)
+            config = load_config(
+                config, {f"losses.{name}": 0 for name in config.losses.weights if name != "ce"}
             )
-        target = source[:1] if X_target is None else self._with_views(X_target, reset=False)
-        problem = Problem(Source.of(source, numbers, config), target, config)
-        head, self.history_ = fit_head(problem, choose_device(self.device), config.train.seed)
-        self.head_, self.classes_ = head.cpu(), classes
+        problem = Problem(
+            Source.of(source, numbers, config), source[:1] if target is None else target, config
+        )
+        head, state = fit_head(problem, choose_device(self.device), config.train.seed)
+        self.head_, self.classes_, self.history_ = (
+            head.cpu(),
+            classes,
+            state.history if state else [],
+        )
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:

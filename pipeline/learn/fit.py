@@ -1,60 +1,125 @@
 """From a Problem to a trained head."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import deepcopy
+from functools import partial
 
 import torch
-from torch import Tensor
 
-from pipeline.learn.batches import CachedBatches, Domain
+from pipeline.config import Config
+from pipeline.errors import HistoshiftError
+from pipeline.learn.batches import Batches, Loader, Sampler, cached_loader
+from pipeline.learn.checkpoint import State
+from pipeline.learn.graphed_step import GraphedStep, can_record
 from pipeline.learn.network import Head
 from pipeline.learn.objective import Objective
 from pipeline.learn.problem import Problem
-from pipeline.learn.trainer import History, train
+from pipeline.learn.snapshots import watched_rows
+from pipeline.learn.step import Learner, Step
+from pipeline.learn.trainer import train
 from pipeline.learn.whitening import Whitening
 
 EVEN_SHARE = 0.1  # of a source batch, so that a class that seems absent is not forgotten
 
 
-def fit_head(problem: Problem, device: torch.device, seed: int) -> tuple[Head, History]:
-    config, source = problem.config, problem.source
-    with torch.random.fork_rng([device] if device.type == "cuda" else []), torch.enable_grad():
-        torch.manual_seed(seed)
-        head = _untrained(problem).to(device)
+def fit_head(
+    problem: Problem, device: torch.device, seed: int, *, watched: bool = False
+) -> tuple[Head, State | None]:
+    """Train on the cached features. If `watched`, the state has each epoch's snapshot."""
+    config = problem.config
+    refuse_uncacheable(config)
+    with seeded(seed, device):
+        head = new_head(problem).to(device)
         if config.network.discriminant and not config.losses.adapts:
-            return head.eval(), []  # training on the source alone makes it worse in other labs
+            return head.eval(), None  # training on the source alone makes it worse in other labs
+        domains = [problem.source.features, problem.target][: 1 + config.losses.adapts]
+        load = cached_loader(domains, device)
+        batches, objective = plan(problem, head, load, seed, config.train.min_epoch_steps)
+        kind = GraphedStep if can_record(config, device) else Step
+        step = kind(Learner(head, objective), config, batches.steps * config.train.epochs)
+        rows = problem.target[watched_rows(len(problem.target)), 0].numpy()
+        state = train(step, batches, partial(head.infer, rows) if watched else None)
+    calibrate(head, problem, problem.sampled)
+    return head, state
 
-        target = teacher = mix = chances = None
-        if config.losses.adapts:
-            target = Domain(problem.target.to(device))
-            if config.losses.distil:
-                teacher = problem.teacher.to(device)
-            if config.teacher.mix:
-                mix = (1 - EVEN_SHARE) * problem.mix + EVEN_SHARE / source.classes
-                chances = (mix / source.labels.bincount())[source.labels]
-        labelled = Domain(source.features.to(device), chances), source.labels.to(device)
-        batches = CachedBatches(*labelled, target, teacher, config.train.batch_size)
-        objective = Objective(config, source.classes, mix).to(device)
-        history = train(head, objective, batches, config.train)
-    if teacher is not None:
-        _calibrate(
-            head.eval(), problem.target[problem.sample, 0].to(device), teacher[problem.sample]
+
+def refuse_uncacheable(config: Config) -> None:
+    if config.losses.patch:
+        raise HistoshiftError(
+            "TVT (losses.patch) trains a ViT's own attention, so it cannot run on cached features. "
+            "Give the images to `adapt --end-to-end`."
         )
-    return head.eval(), history
 
 
-def _untrained(problem: Problem) -> Head:
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Seed torch for this block alone."""
+    with torch.random.fork_rng([device] if device.type == "cuda" else []), torch.enable_grad():
+        torch.default_generator.manual_seed(seed)
+        if device.type == "cuda":
+            with torch.cuda.device(device):
+                torch.cuda.manual_seed(seed)
+        yield
+
+
+def new_head(problem: Problem, *, standardised: bool = True) -> Head:
     source, network = problem.source, problem.config.network
     if network.discriminant:
-        return Head(*deepcopy(source.classifier), network.bottleneck, source.classes)
+        return Head(
+            *deepcopy(source.classifier), source.classes, network.bottleneck, network.bridges
+        )
     whitening = Whitening(source.features.shape[2])
-    whitening.standardise(source.features[:, 0])
-    return Head(whitening, None, network.bottleneck, source.classes)
+    if standardised:
+        whitening.standardise(source.features[:, 0])
+    return Head(whitening, None, source.classes, network.bottleneck, network.bridges)
+
+
+def plan(
+    problem: Problem, head: Head, load: Loader, seed: int, min_steps: int = 1
+) -> tuple[Batches, Objective]:
+    """Return the batches and the objective that the config asks for."""
+    config, source, device = problem.config, problem.source, head.temperature.device
+    target = teacher = mix = chances = None
+    if config.losses.adapts:
+        target = Sampler(len(problem.target))
+        if config.losses.distil:
+            teacher = problem.teacher.to(device)
+        if config.teacher.mix:
+            mix = (1 - EVEN_SHARE) * problem.mix + EVEN_SHARE / source.classes
+            chances = (mix / source.labels.bincount())[source.labels]
+    rows = max(len(source.labels), target.count if target else 0)
+    batches = Batches(
+        Sampler(len(source.labels), chances),
+        source.labels.to(device),
+        target,
+        problem.order,
+        teacher,
+        load,
+        config.train.batch_size,
+        epoch_steps(rows, config, min_steps),
+        torch.Generator().manual_seed(seed),
+    )
+    return batches, Objective(config, head.classifier.in_features, source.classes, mix).to(device)
+
+
+def epoch_steps(rows: int, config: Config, least: int = 1) -> int:
+    steps = max(-(-rows // config.train.batch_size), least)
+    return min(steps, config.train.max_epoch_steps or steps)
 
 
 @torch.no_grad()
-def _calibrate(head: Head, rows: Tensor, teacher: Tensor) -> None:
-    """Make the head as sure as the teacher is. IM and MCC make it surer, but no more right."""
-    logits = head(rows)[1]
-    choices = 2 ** torch.linspace(-2, 3, 101, device=rows.device)
-    confidence = torch.stack([(logits / choice).softmax(1).amax(1).mean() for choice in choices])
-    head.temperature.copy_(choices[(confidence - teacher.amax(1).mean()).abs().argmin()])
+def calibrate(head: Head, problem: Problem, sampled: torch.Tensor) -> None:
+    """Make the head as sure as its teacher, on `sampled`: its input for the problem's sample.
+
+    IM and MCC make it surer, but no more right.
+    """
+    head.temperature.fill_(1)
+    if problem.config.losses.distil:
+        logits = head.eval()(sampled.to(head.temperature.device)).logits.cpu()
+        choices = 2 ** torch.linspace(-2, 3, 101)
+        confidence = torch.stack(
+            [(logits / choice).softmax(1).amax(1).mean() for choice in choices]
+        )
+        wanted = problem.teacher[problem.sample].amax(1).mean()
+        head.temperature.copy_(choices[(confidence - wanted).abs().argmin()])

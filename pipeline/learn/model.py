@@ -1,8 +1,7 @@
 """What a run saves: the head, the source-only classifier, and the check for strange patches."""
 
 from copy import deepcopy
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -17,8 +16,7 @@ from pipeline.learn.whitening import Whitening
 _SOURCE_ROWS = 4096
 
 
-@dataclass(frozen=True)
-class Answers:
+class Answers(NamedTuple):
     probabilities: np.ndarray
     source_only: np.ndarray  # its probabilities
     unfamiliar: np.ndarray
@@ -34,21 +32,27 @@ class Model(nn.Module):
 
     @classmethod
     def around(cls, head: Head, problem: Problem) -> Self:
+        """Complete `head`, from the features that it reads."""
         source = problem.source
         whitening, discriminant = deepcopy(source.classifier)
         rows = sample_by_class(source.labels, _SOURCE_ROWS)
         labelled = whitening(source.features[rows, 0]), source.labels[rows]
-        target = whitening(problem.target[problem.sample, 0])
+        target = whitening(problem.sampled)
         familiarity = Familiarity.fit(discriminant.centres, *labelled, target, problem.mix)
         return cls(head, whitening, discriminant, familiarity).to(head.temperature.device)
 
     @classmethod
     def restore(cls, arrays: dict[str, np.ndarray]) -> Self:
-        classes, bottleneck = arrays["head.classifier.weight"].shape
-        width, rank = arrays["head.whitening.basis"].shape
-        inner = Discriminant(width, classes) if "head.discriminant.centres" in arrays else None
+        head = Head.shaped_for(
+            {
+                name.removeprefix("head."): one
+                for name, one in arrays.items()
+                if name.startswith("head.")
+            }
+        )
+        classes, width = arrays["discriminant.centres"].shape
         model = cls(
-            Head(Whitening(width, rank), inner, bottleneck, classes),
+            head,
             Whitening(*arrays["whitening.basis"].shape),
             Discriminant(width, classes),
             Familiarity(width, classes),

@@ -37,21 +37,22 @@ class Source:
 
 
 class Problem:
-    """All that training may know. There is no place for the target's labels."""
+    """All that training may know. There is no place for the target's labels.
+
+    Class folders set the order of the target's rows, so not even that may be used: `order` sorts
+    them by value, and what follows from the target is in that order.
+    """
 
     def __init__(self, source: Source, target: np.ndarray, config: Config) -> None:
-        self.source, self.config = source, config
-        self.target = torch.from_numpy(target[self.order_of(target)])
-
-    @staticmethod
-    def order_of(target: np.ndarray) -> np.ndarray:
-        """Sort rows by value: class folders set their order, so not even that may be kept."""
-        return np.argsort(target[:, 0].sum(1, dtype=np.float64), kind="stable")
+        self.source, self.target, self.config = source, torch.from_numpy(target), config
+        self.order = torch.from_numpy(
+            np.argsort(target[:, 0].sum(1, dtype=np.float64), kind="stable")
+        )
 
     @cached_property
     def teacher(self) -> Tensor:
         """Class probabilities for the target's rows."""
-        return teach(self.target[:, 0], *self.source.classifier, self.config.teacher)
+        return teach(self.target[:, 0], self.order, *self.source.classifier, self.config.teacher)
 
     @property
     def mix(self) -> Tensor:
@@ -59,5 +60,10 @@ class Problem:
 
     @property
     def sample(self) -> slice:
-        """Select enough of the target's rows to measure on."""
+        """Select enough places in `order` to measure on."""
         return slice(None, None, -(-len(self.target) // SAMPLED_TARGET_ROWS))
+
+    @property
+    def sampled(self) -> Tensor:
+        """Give the features at those places."""
+        return self.target[self.order[self.sample], 0]

@@ -4,8 +4,10 @@ import math
 
 from torch import Tensor
 
+type Strength = float | Tensor  # a tensor, where a recorded CUDA graph must see it change
 
-def reverse_gradient(x: Tensor, strength: float) -> Tensor:
+
+def reverse_gradient(x: Tensor, strength: Strength) -> Tensor:
     """Return `x`, through which gradients pass back multiplied by -strength."""
     return x.detach() - strength * (x - x.detach())
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from pipeline.learn.discriminant import Discriminant
-from pipeline.learn.model import Model
+from pipeline.learn.model import Answers
 from pipeline.learn.network import Head
 from pipeline.learn.problem import Problem, Source
 
@@ -14,15 +14,17 @@ FOLDS = 3
 _ROWS_A_FOLD = 2000
 
 
-def target_signals(problem: Problem, model: Model, other_seeds: Sequence[Head]) -> dict[str, float]:
-    rows = problem.target[problem.sample, 0].numpy()
-    answers = model.answer(rows)
-    guesses = answers.probabilities.argmax(1)
+def target_signals(
+    problem: Problem, answers: Answers, other_seeds: Sequence[Head]
+) -> dict[str, float]:
+    """`answers` are for all of the target's rows, in their own order."""
+    chosen, rows = problem.order[problem.sample].numpy(), problem.sampled.numpy()
+    guesses = answers.probabilities[chosen].argmax(1)
     teacher = problem.teacher[problem.sample].numpy()
     signals = {
         "support": teacher[np.arange(len(rows)), guesses].mean(),
-        "source_only_agreement": np.mean(guesses == answers.source_only.argmax(1)),
-        "unfamiliar_share": answers.unfamiliar.mean(),
+        "source_only_agreement": np.mean(guesses == answers.source_only[chosen].argmax(1)),
+        "unfamiliar_share": answers.unfamiliar[chosen].mean(),
     }
     if other_seeds:
         signals["seed_agreement"] = np.mean(

@@ -14,13 +14,17 @@ GRAPH_ROWS = 4096  # a larger cohort is dealt into several graphs, so that time 
 
 
 def teach(
-    target: Tensor, whitening: Whitening, discriminant: Discriminant, config: TeacherConfig
+    target: Tensor,
+    order: Tensor,
+    whitening: Whitening,
+    discriminant: Discriminant,
+    config: TeacherConfig,
 ) -> Tensor:
-    """Return m x K probabilities for m x D features. Nothing here assumes any mix of classes."""
+    """Return m x K probabilities for m x D features, in `order`. No mix of classes is assumed."""
     graphs = -(-len(target) // GRAPH_ROWS)
     logits = torch.empty(len(target), len(discriminant.centres))
     for start in range(graphs):
-        whitened = whitening(target[start::graphs])
+        whitened = whitening(target[order[start::graphs]])
         scores = discriminant(whitened)
         if config.smoothing and len(scores) > 1:
             links = neighbours.graph(neighbours.places(whitened, scores), config.neighbours)

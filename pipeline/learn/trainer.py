@@ -4,47 +4,51 @@ import math
 
 import torch
 
-from pipeline.config import TrainConfig
 from pipeline.errors import HistoshiftError
-from pipeline.learn.batches import CachedBatches
-from pipeline.learn.network import Head
-from pipeline.learn.objective import Objective
+from pipeline.learn.batches import Batches
+from pipeline.learn.checkpoint import Checkpoint, State
+from pipeline.learn.snapshots import Watch, take_snapshot
+from pipeline.learn.step import Step
 from pipeline.runtime.progress import progress
 
-type History = list[dict[str, float]]  # each epoch's mean of each loss
 
-
-def train(head: Head, objective: Objective, batches: CachedBatches, config: TrainConfig) -> History:
-    optimiser = torch.optim.AdamW(
-        [*head.train().parameters(), *objective.train().parameters()],
-        lr=config.learning_rate,
-        weight_decay=config.weight_decay,
-        fused=True,
-    )
-    steps = max(batches.steps_a_pass, config.min_epoch_steps)
-    steps = min(steps, config.max_epoch_steps or steps)
-    total, done = steps * config.epochs, 0
-    history: History = []
-    with progress("Training", total, "steps") as advance:
+def train(
+    step: Step, batches: Batches, watch: Watch | None = None, checkpoint: Checkpoint | None = None
+) -> State:
+    """`watch` gives the network's view of some target rows, which is kept for each epoch."""
+    config, steps = step.config, batches.steps
+    names = ["loss", *step.learner.objective.weights]
+    state = State(0, torch.zeros(len(names), device=step.strength.device), [], {})
+    if checkpoint:
+        checkpoint.restore(step, state)
+    if watch and not state.done:
+        state.snapshots |= take_snapshot(watch, 0, config.epochs)
+    with progress("Training", step.total - state.done, "steps") as advance:
         for epoch in range(1, config.epochs + 1):
-            sums = torch.zeros(())
-            for batch in batches.epoch(steps):
-                terms = objective(*head(batch.rows), batch, done / total)
-                optimiser.zero_grad()
-                terms["loss"].backward()
-                optimiser.step()
-                sums = sums + torch.stack(list(terms.values())).detach()
-                done += 1
+            step.learner.train()
+            for batch in batches.epoch(skip=state.done - (epoch - 1) * steps):
+                state.sums += step(batch, state.done)
+                state.done += 1
+                if state.done == epoch * steps:
+                    means = (state.sums / steps).tolist()  # the epoch's one wait for the device
+                    _refuse_divergence(step, means, epoch)
+                    state.sums.zero_()
+                    losses = dict(zip(names, means, strict=True))
+                    state.history.append({"epoch": epoch, "steps": state.done, **losses})
+                    if watch:
+                        state.snapshots |= take_snapshot(watch, epoch, config.epochs)
+                if checkpoint:
+                    checkpoint.save_if_due(step, state, epoch_ended=state.done == epoch * steps)
                 advance(1)
-            means = (sums / steps).tolist()  # the epoch's one wait for the device
-            if not all(map(math.isfinite, means)) or not _is_finite(head):
-                raise HistoshiftError(
-                    f"Training diverged in epoch {epoch}, so no model was saved. "
-                    f"Lower train.learning_rate, which is {config.learning_rate:g}."
-                )
-            history.append({"epoch": epoch, "steps": done, **dict(zip(terms, means, strict=True))})
-    return history
+    step.learner.eval()
+    return state
 
 
-def _is_finite(head: Head) -> bool:
-    return all(tensor.isfinite().all() for tensor in head.state_dict().values())
+def _refuse_divergence(step: Step, losses: list[float], epoch: int) -> None:
+    weights = step.learner.network.state_dict().values()
+    totals = torch.stack([one.sum() for one in weights if one.is_floating_point()])
+    if not all(map(math.isfinite, [*losses, *totals.tolist()])):
+        raise HistoshiftError(
+            f"Training diverged in epoch {epoch}, so no model was saved. "
+            f"Lower train.learning_rate, which is {step.config.learning_rate:g}."
+        )

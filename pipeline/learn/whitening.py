@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+_MOST_ROWS = 16_384  # enough for a mean and a deviation
+
 
 class Whitening(nn.Module):
     """z = (x - mean) / scale, with the part of z along each column of `basis` scaled by `kept`.
@@ -32,6 +34,7 @@ class Whitening(nn.Module):
 
     def standardise(self, rows: Tensor, *, root: bool = False) -> None:
         """Take the mean and deviation of `rows`. Roots are for the long tails of ReLU outputs."""
+        rows = rows[:: -(-len(rows) // _MOST_ROWS)]
         self.root = torch.tensor(root and bool(rows.min() >= 0))
         deviation, self.mean = torch.std_mean(self._rooted(rows), 0, correction=0)
         # A column that barely varies here may vary in the target, and must not swamp the rest.
@@ -45,7 +48,10 @@ class Whitening(nn.Module):
         self.kept = (shrinkage / (shrinkage + variances / typical)).sqrt()
 
     def _rooted(self, x: Tensor) -> Tensor:
-        return torch.where(self.root, x.abs().sqrt().copysign(x), x)
+        roots = x.detach().abs().sqrt_().copysign_(x.detach())
+        if x.requires_grad:  # the true slope is infinite at 0, where ReLU leaves many features
+            roots = roots + (x - x.detach()) / (2 * roots.abs() + 0.05)
+        return torch.where(self.root, roots, x)
 
 
 def principal_axes(rows: Tensor, rank: int) -> tuple[Tensor, Tensor]:

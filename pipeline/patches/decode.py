@@ -1,38 +1,38 @@
 """From a patch's file to 8-bit RGB pixels."""
 
-import hashlib
 import io
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
+from PIL.TiffImagePlugin import IMAGEDESCRIPTION, TiffImageFile
 
 from pipeline.errors import HistoshiftError
 from pipeline.patches.patchset import PatchSet
+from pipeline.slides.reader import UnreadableError, read_region
+from pipeline.stored import digest_of
 
 MAX_SIDE = 4096
-DIGEST_BYTES = 16
 STAIN_TAG = "histoshift-stains"  # the PNG text in which `normalize` says what it did
+_NO_PIXELS = np.empty((0, 0, 3), np.uint8)
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP")
 
 
 @dataclass(frozen=True)
 class Patch:
     row: int
-    digest: bytes  # of the file
+    digest: bytes  # of the file, or of a tile's pixels
     pixels: np.ndarray  # H x W x 3 uint8; empty if there is a fault
     stain_tag: str | None = None
     fault: str | None = None  # why the file is unreadable
 
 
-def digest_of(data: bytes) -> bytes:
-    return hashlib.sha256(data).digest()[:DIGEST_BYTES]
-
-
 def current_digest(patches: PatchSet, row: int) -> bytes:
     """Return the digest that `decode` would give now."""
+    if patches.slides:
+        return decode(patches, row).digest
     try:
         return digest_of(patches.read(row))
     except Exception:  # as in `decode`
@@ -41,17 +41,20 @@ def current_digest(patches: PatchSet, row: int) -> bytes:
 
 def decode(patches: PatchSet, row: int) -> Patch:
     """Read one patch. A damaged file gives a Patch with a fault; an oversized one is refused."""
+    if patches.slides:
+        return _decode_tile(patches, row)
     data = b""
     try:
         data = patches.read(row)
         with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
             if image.width * image.height > MAX_SIDE**2:
                 raise Image.DecompressionBombError
-            return Patch(row, digest_of(data), _to_rgb(image), image.info.get(STAIN_TAG))
+            return Patch(row, digest_of(data), to_rgb(image), image.info.get(STAIN_TAG))
     except Image.DecompressionBombError:
         raise HistoshiftError(
             f"{patches.describe(row)} is too large for a patch: the limit is {MAX_SIDE} x "
-            f"{MAX_SIDE} pixels. Cut it into patches first, or leave it out."
+            f"{MAX_SIDE} pixels. Cut it into patches, or save it as a tiled TIFF and give "
+            "it as a slide."
         ) from None
     except (HistoshiftError, MemoryError):
         raise
@@ -59,10 +62,40 @@ def decode(patches: PatchSet, row: int) -> Patch:
         fault = "it is not an image that Pillow can open" if data else "the file is empty"
     except Exception as error:  # damaged bytes make Pillow and zipfile raise errors of many kinds
         fault = str(error) or type(error).__name__
-    return Patch(row, digest_of(data), np.empty((0, 0, 3), np.uint8), fault=fault)
+    return Patch(row, digest_of(data), _NO_PIXELS, fault=fault)
 
 
-def _to_rgb(image: Image.Image) -> np.ndarray:
+def _decode_tile(patches: PatchSet, row: int) -> Patch:
+    assert patches.xy is not None
+    name, side = patches.paths[row], patches.tile_side
+    try:
+        corner = tuple(patches.xy[row].tolist())
+        pixels = read_region(patches.root / name, corner, patches.slides[name].tile, (side, side))
+    except UnreadableError as error:
+        return Patch(row, digest_of(b""), _NO_PIXELS, fault=str(error))
+    return Patch(row, digest_of(pixels.tobytes()), pixels)
+
+
+def to_rgb(image: Image.Image) -> np.ndarray:
+    if isinstance(image, TiffImageFile) and len(image.getbands()) == 1 and image.is_animated:
+        return _from_pages(image)
+    return _page_to_rgb(image)
+
+
+def _from_pages(image: TiffImageFile) -> np.ndarray:
+    """Read a TIFF of several grey pages. ImageJ and OME save a colour image as three."""
+    notes = str(image.tag_v2.get(IMAGEDESCRIPTION))
+    pages = islice(ImageSequence.Iterator(image), 4)
+    size = image.size
+    planes = [_page_to_rgb(page.copy()) for page in pages if page.size == size]
+    if len(planes) == 3 and ("channels=3" in notes or 'SizeC="3"' in notes):
+        return np.stack([plane[..., 0] for plane in planes], -1)
+    if len(planes) > 1:
+        raise ValueError("it is a stack of grey pages; save it as one RGB image")
+    return planes[0]
+
+
+def _page_to_rgb(image: Image.Image) -> np.ndarray:
     ImageOps.exif_transpose(image, in_place=True)
     if image.mode in ("F", "I"):
         raise ValueError("32-bit pixels have no agreed white; save it with 8 or 16 bits")
@@ -85,7 +118,7 @@ def first_readable(patches: PatchSet, preferred: Iterable[int] = ()) -> Patch:
 
 
 def describe_fault(patches: PatchSet, row: int) -> str:
-    return f"{patches.paths[row]} ({decode(patches, row).fault})"
+    return f"{patches.keys[row]} ({decode(patches, row).fault})"
 
 
 def decode_alike(patches: PatchSet, rows: Iterable[int], pixels: int) -> Iterator[list[Patch]]:

@@ -10,7 +10,9 @@ MIN_SIDE = 32  # what a CNN's last stage needs
 MAX_SIDE = 1024  # of a patch kept at its own scale; the centre of a larger one is used
 
 
-def frame(images: Tensor, size: Pixels | None, zoom: float | None) -> Tensor:
+def frame(
+    images: Tensor, size: Pixels | None, zoom: float | None, interpolation: str = "bilinear"
+) -> Tensor:
     """Scale B x 3 x H x W images by `zoom`, then take the central square of side `size`.
 
     Without `zoom`, the short side is scaled to `size`. Without `size`, the whole patch is kept.
@@ -28,7 +30,7 @@ def frame(images: Tensor, size: Pixels | None, zoom: float | None) -> Tensor:
         for side, have, need in zip(sides, images.shape[-2:], needed, strict=True)
     ]
     if scaled != list(images.shape[-2:]):
-        images = interpolate(images, scaled, mode="bilinear", antialias=True)
+        images = interpolate(images, scaled, mode=interpolation, antialias=True).clamp_(0, 255)
     return _centre(images, *sides)
 
 

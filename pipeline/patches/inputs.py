@@ -1,27 +1,47 @@
-"""Opening an INPUT: class folders, a flat folder, a zip of either, or a manifest."""
+"""Opening an INPUT: class folders, a flat folder, a zip of either, a manifest, or slides."""
 
 import os
-import zipfile
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import IO
 
 from pipeline.errors import HistoshiftError
+from pipeline.patches.archive import is_clutter, list_zip
 from pipeline.patches.manifest import parse_mpp, read_manifest
-from pipeline.patches.patchset import PatchSet
+from pipeline.patches.patchset import PatchSet, open_zip
 from pipeline.runtime.outputs import PathLike
+from pipeline.slides.detect import SLIDE_SUFFIXES, TIFF_SUFFIXES, is_tiff_slide
+from pipeline.slides.records import Tile
 
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp")
-SLIDE_SUFFIXES = (".svs", ".ndpi", ".mrxs", ".scn", ".vms", ".vmu", ".bif", ".czi", ".dcm")
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", *TIFF_SUFFIXES, ".bmp", ".webp")
 MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt")
 # `normalize` leaves these two in its output. The manifest carries what a tree cannot.
 STAIN_RECORD = "histoshift-stains.json"
 OWN_MANIFEST = "manifest.csv"
+_SNIFFED_TIFFS = 16
+_SPLIT = re.compile(r"(train(ing)?|test(ing)?|val(id(ation)?)?|fold[ _-]?\d+)", re.IGNORECASE)
 
 
-def open_input(source: PathLike, mpp: float | None = None, *, names_only: bool = False) -> PatchSet:
-    """List the patches of `source`. With `names_only`, a manifest's files need not exist."""
+def open_input(source: PathLike, mpp: float | None = None, tile: Tile | None = None) -> PatchSet:
+    """List the patches of `source`. Slides are cut to match `tile`, and are refused without it."""
+    files = list_files(source)
+    scale = None if mpp is None else parse_mpp(str(mpp), "--mpp")
+    if not (slides := slide_rows(files)):
+        return replace(files, mpp=[own or scale for own in files.mpp])
+    if tile is None or files.members:
+        way_out = "Unzip it." if files.members else "`extract`, `run` and `predict` take slides."
+        raise HistoshiftError(
+            f"{files.describe(slides[0])} is a whole slide, not a patch. {way_out}"
+        )
+    from pipeline.patches.tiles import tiles_of
+
+    return tiles_of(files.take(slides), tile, scale)
+
+
+def list_files(source: PathLike, *, names_only: bool = False) -> PatchSet:
+    """List the images or slides of `source`. With `names_only`, a manifest's need not exist."""
     path = Path(source)
     if not path.exists():
         raise HistoshiftError(f"{path} does not exist. Check the path.")
@@ -38,16 +58,27 @@ def open_input(source: PathLike, mpp: float | None = None, *, names_only: bool =
     if not len(patches):
         raise HistoshiftError(
             f"{path} holds no patches. Give a folder or zip of images "
-            f"({', '.join(IMAGE_SUFFIXES)}), or a CSV manifest that lists some."
+            f"({', '.join(IMAGE_SUFFIXES)}), slides, or a CSV manifest that lists some."
         )
-    if mpp is not None:
-        scale = parse_mpp(str(mpp), "--mpp")
-        patches = replace(patches, mpp=[own or scale for own in patches.mpp])
     return patches
 
 
-def _is_clutter(name: str) -> bool:
-    return name.startswith(".") or name in ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
+def slide_rows(files: PatchSet) -> list[int]:
+    """Return the rows that are slides. Beside those, only their own thumbnails may lie."""
+    names = [path.lower() for path in files.paths]
+    tiffs = [row for row, name in enumerate(names) if name.endswith(TIFF_SUFFIXES)]
+    sample = [] if files.members else tiffs[:: len(tiffs) // _SNIFFED_TIFFS + 1]
+    tiled = any(is_tiff_slide(files.root / files.paths[row]) for row in sample)
+    suffixes = SLIDE_SUFFIXES + (TIFF_SUFFIXES if tiled else ())
+    slides = [row for row, name in enumerate(names) if name.endswith(suffixes)]
+    stems = tuple(names[row].rpartition(".")[0] for row in slides)
+    for row, name in enumerate(names if slides else ()):
+        if not name.endswith(suffixes) and not name.startswith(stems):
+            raise HistoshiftError(
+                f"{files.origin} holds both whole slides, such as {files.paths[slides[0]]}, and "
+                f"patches, such as {files.paths[row]}. Give one kind at a time."
+            )
+    return slides
 
 
 def _walk(folder: Path, prefix: str = "", above: tuple[Path, ...] = ()) -> Iterator[str]:
@@ -56,7 +87,7 @@ def _walk(folder: Path, prefix: str = "", above: tuple[Path, ...] = ()) -> Itera
         return
     with os.scandir(folder) as entries:
         for entry in entries:
-            if _is_clutter(entry.name):
+            if is_clutter(entry.name):
                 continue
             if entry.is_dir():
                 yield from _walk(Path(entry), f"{prefix}{entry.name}/", (*above, real))
@@ -65,28 +96,15 @@ def _walk(folder: Path, prefix: str = "", above: tuple[Path, ...] = ()) -> Itera
 
 
 def _from_zip(path: Path) -> PatchSet:
-    try:
-        archive = zipfile.ZipFile(path)
-    except zipfile.BadZipFile:
-        raise HistoshiftError(f"{path} is not a whole zip file. Copy or fetch it again.") from None
-    members = {}
-    for member in archive.infolist():
-        name = PurePosixPath(member.filename.replace("\\", "/").lstrip("/"))
-        # ".." counts as clutter too, so no name leads out of the tree.
-        if not member.is_dir() and not any(map(_is_clutter, name.parts)):
-            members[path / name] = member
-    images = (name for name in members if name.suffix.lower() in IMAGE_SUFFIXES)
-    tops = {path / name.relative_to(path).parts[0] for name in images}
-    root = tops.pop() if len(tops) == 1 and not tops & members.keys() else path
-    inside = {
-        name.relative_to(root).as_posix(): member
-        for name, member in members.items()
-        if name.is_relative_to(root)
-    }
+    root, members = list_zip(path, IMAGE_SUFFIXES)
     patches = _from_tree(
-        path, root, inside, lambda name: archive.open(inside[name]), members.__contains__
+        path,
+        root,
+        members,
+        lambda name: open_zip(path).open(members[name]),
+        lambda file: file.is_relative_to(root) and file.relative_to(root).as_posix() in members,
     )
-    return replace(patches, archive=(archive, [inside[name] for name in patches.paths]))
+    return replace(patches, members=[members[name] for name in patches.paths])
 
 
 def _from_tree(
@@ -104,13 +122,13 @@ def _from_tree(
 
 
 def _from_names(origin: Path, root: Path, names: list[str]) -> PatchSet:
-    if slides := [name for name in names if name.lower().endswith(SLIDE_SUFFIXES)]:
-        raise HistoshiftError(
-            f"{root / slides[0]} is a whole slide, and histoshift reads patches. "
-            "Cut it into patches first, or leave it out."
-        )
-    paths = [name for name in names if name.lower().endswith(IMAGE_SUFFIXES)]
+    paths = [name for name in names if name.lower().endswith(IMAGE_SUFFIXES + SLIDE_SUFFIXES)]
     if garbled := [name for name in paths if name != name.encode(errors="replace").decode()]:
         raise HistoshiftError(f"The name {garbled[0]!a} in {origin} is not UTF-8. Rename it.")
-    labels = [name.partition("/")[0] if "/" in name else "" for name in paths]
+    labels = [_label(name) for name in paths]
     return PatchSet(origin, root, paths, labels, [""] * len(paths), [None] * len(paths))
+
+
+def _label(name: str) -> str:
+    """Take the first folder's name. One such as `train` or `Fold2` is no class."""
+    return next((one for one in name.split("/")[:-1] if not _SPLIT.fullmatch(one)), "")

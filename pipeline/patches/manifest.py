@@ -9,9 +9,8 @@ from typing import IO
 from pipeline.errors import HistoshiftError
 from pipeline.patches.patchset import PatchSet
 from pipeline.tables import read_table, write_table
-from pipeline.units import MicronsPerPixel
+from pipeline.units import MPP_RANGE, MicronsPerPixel
 
-MPP_RANGE = (0.01, 50.0)
 COLUMNS = ("path", "label", "group", "mpp")
 
 
@@ -29,7 +28,7 @@ def read_manifest(
             raise HistoshiftError(f"{where} has no path. Fill it in, or delete the row.")
         if (first := lines.setdefault(os.path.abspath(root / path), line)) != line:
             raise HistoshiftError(f"{where} lists {path} again, after line {first}. Delete one.")
-        if exists and not exists(root / path):
+        if "\0" in path or (exists and not exists(root / path)):
             raise HistoshiftError(
                 f"{where} names {path}, but there is no such file. A path is absolute, or "
                 f"relative to the manifest's folder, {root.absolute()}."

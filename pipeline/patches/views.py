@@ -9,7 +9,9 @@ from torch import Tensor
 from torch.nn.functional import conv2d, pad
 
 from pipeline.config import ViewsConfig
+from pipeline.patches.geometry import frame
 from pipeline.stain.optical_density import to_density
+from pipeline.units import Pixels
 
 # Haematoxylin and eosin as Ruifrok and Johnston measured them, and the direction across both.
 _BASIS = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [-0.33, -0.08, 0.94]]).T
@@ -21,6 +23,20 @@ def view_zoom(view: int, config: ViewsConfig) -> float:
     return float(config.zoom ** (2 * ((0.5 + view * _GOLDEN) % 1) - 1))
 
 
+def make_view(
+    framed: Tensor, seeds: Sequence[Sequence[int]], view: int, config: ViewsConfig, *, fixed: bool
+) -> Tensor:
+    """Zoom and vary framed images. If `fixed`, they keep their size even when they are reduced."""
+    zoom = view_zoom(view, config)
+    size = Pixels(min(framed.shape[-2:])) if zoom > 1 or fixed else None
+    return vary(frame(framed, size, zoom), seeds, view, config)
+
+
+def flipped(images: Tensor, way: int) -> Tensor:
+    """Give one of the four flips."""
+    return images.flip([[], [-1], [-2], [-2, -1]][way % 4])
+
+
 def vary(images: Tensor, seeds: Sequence[Sequence[int]], view: int, config: ViewsConfig) -> Tensor:
     """Vary B x 3 x H x W float images. The draws depend on each patch's seed and `view` alone."""
     generators = [np.random.default_rng([view, *seed]) for seed in seeds]
@@ -29,9 +45,8 @@ def vary(images: Tensor, seeds: Sequence[Sequence[int]], view: int, config: View
     def per_image(values: np.ndarray) -> Tensor:
         return torch.tensor(values, dtype=torch.float32, device=images.device)
 
-    if config.flip:
-        axes = [[], [-1], [-2], [-2, -1]]  # views 2 to 4 are the three flips; 5 to 8, turned
-        images = images.flip(axes[view % 4])
+    if config.flip:  # views 2 to 4 are the three flips; 5 to 8 are turned too
+        images = flipped(images, view)
         images = images.mT.contiguous() if view % 8 >= 4 else images
     if config.stain:
         gains = np.exp(config.stain * (draws[:, None, :3] + draws[:, 3, None, None]) * 0.7)

@@ -6,8 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from pipeline.results.intervals import Interval, interval, share_interval, units_of
+from pipeline.tables import rows_by_value
 
 CALIBRATION_BINS = 10
+SCORE_NAMES = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "macro_f1": "macro F1",
+    "auroc": "AUROC",
+}
 
 
 @dataclass(frozen=True)
@@ -57,9 +64,6 @@ def score(
         statistics["auroc"] = _auroc(truth, probabilities, known)
     everything = np.ones(len(truth), bool)
     values = {name: statistic(everything) for name, statistic in statistics.items()}
-    members: dict[str, list[int]] = {}
-    for row, group in enumerate(groups):
-        members.setdefault(group, []).append(row)
     return Scores(
         scored=len(truth),
         accuracy=values["accuracy"],
@@ -80,7 +84,7 @@ def score(
                 float(correct[rows].mean()),
                 _balanced_accuracy(confusion(np.array(rows))),
             )
-            for group, rows in sorted(members.items())
+            for group, rows in sorted(rows_by_value(groups).items())
             if group
         },
     )

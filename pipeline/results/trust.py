@@ -12,6 +12,13 @@ type Verdict = Literal["good", "fair", "poor"]
 GOOD_SUPPORT, FAIR_SUPPORT = 0.92, 0.80
 FEWEST_PATCHES = 30
 SURE, ABSENT_SHARE = 0.8, 0.005
+# The signals that follow the true accuracy, as docs/trust.md shows.
+SHOWN_SIGNALS = {
+    "support": "support from the cohort's structure",
+    "source_only_agreement": "agreement with source-only",
+    "seed_agreement": "agreement between seeds",
+    "held_out_source_accuracy": "source-only accuracy on held-out source",
+}
 ADVICE = {
     "good": "The signs are good. Check with `audit` before you quote a figure.",
     "fair": "Expect a fair number of errors. Measure them with `audit` before you use this run.",
@@ -26,6 +33,18 @@ class TrustReport(Record):
     absent: list[str]
     unfamiliar: int
     signals: dict[str, float]
+
+    def lines(self) -> list[tuple[str, str]]:
+        """Put the report into words."""
+        return [
+            ("classes that seem absent", ", ".join(self.absent) or "none"),
+            ("patches unlike any source class", f"{self.unfamiliar:,}"),
+            *(
+                (text, f"{self.signals[name]:.1%}")
+                for name, text in SHOWN_SIGNALS.items()
+                if name in self.signals
+            ),
+        ]
 
     @classmethod
     def of(

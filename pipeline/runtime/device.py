@@ -27,8 +27,8 @@ def choose_device(name: str = "auto") -> torch.device:
 
 
 def choose_precision(name: str, device: torch.device) -> str:
-    """Resolve `auto`: bf16 where the hardware has it, since emulating it is slower than fp32."""
-    if name != "auto":
+    """Choose a float type: bf16 where the hardware has it, as emulating it is slower than fp32."""
+    if name in DTYPES:
         return name
     if device.type == "cuda":
         native = torch.cuda.get_device_capability(device) >= (8, 0)

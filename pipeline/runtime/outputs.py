@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from pipeline.errors import HistoshiftError
 
 type PathLike = str | os.PathLike[str]
@@ -56,12 +54,25 @@ def refuse_existing(output: Path, overwrite: bool, is_ours: Callable[[Path], boo
         )
 
 
+def require_space(path: Path, size: int, what: str) -> None:
+    """Refuse before the work, if the disk that will hold `path` has not `size` bytes free."""
+    whole = Path(os.path.abspath(path))
+    folder = next(one for one in (whole, *whole.parents) if one.is_dir())
+    if (free := shutil.disk_usage(folder).free) < size:
+        raise HistoshiftError(
+            f"The disk of {folder} has {free / 1e9:,.2f} GB free, and {what} needs "
+            f"{size / 1e9:,.2f} GB. Make room, or choose another output."
+        )
+
+
 @contextmanager
-def sole_writer(output: Path) -> Iterator[None]:
+def sole_writer(output: Path, *, wait: bool = False, name: str = "lock") -> Iterator[None]:
     """Hold the lock on `output`. The system releases it if the process dies."""
-    path = beside(output, "lock")
+    from filelock import FileLock, Timeout  # slow to import, and readers need none
+
+    path = beside(output, name)
     path.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(path, blocking=False)
+    lock = FileLock(path, blocking=wait)
     try:
         lock.acquire()
     except Timeout:
@@ -71,8 +82,18 @@ def sole_writer(output: Path) -> Iterator[None]:
     try:
         yield
     finally:
-        path.unlink(missing_ok=True)
+        if not wait or output.exists():  # those who wait must all lock the same file
+            path.unlink(missing_ok=True)
         lock.release()
+
+
+def is_locked(path: Path) -> bool:
+    """Tell whether a live process holds the lock file `path`."""
+    try:
+        with sole_writer(path.with_suffix(""), name=path.suffix[1:]):
+            return False
+    except HistoshiftError:
+        return True
 
 
 def publish(finished: Path, output: Path) -> None:
@@ -85,6 +106,7 @@ def publish(finished: Path, output: Path) -> None:
         remove(replaced)
     else:
         finished.replace(output)
+        remove(replaced)  # a command may have been killed between the two renames
 
 
 @contextmanager

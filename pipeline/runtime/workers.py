@@ -8,6 +8,7 @@ On CUDA each worker has its own stream, which overlaps copies with kernels too.
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
 
 import torch
 
@@ -18,6 +19,12 @@ def in_parallel[Task, Result](
     work: Callable[[Task], Result], tasks: Iterable[Task], device: torch.device
 ) -> Generator[Result]:
     """Yield `work(task)` for each task in order, never running far ahead of the reader."""
+    tasks = iter(tasks)
+    if (
+        len(first := list(islice(tasks, 2))) < 2
+    ):  # no pool, which a DataLoader's worker would not want
+        yield from map(torch.inference_mode()(work), first)
+        return
     cores = torch.get_num_threads()
     workers = cores if cores <= MAX_WORKERS else cores // -(-cores // MAX_WORKERS)
 
@@ -31,7 +38,7 @@ def in_parallel[Task, Result](
     pool = ThreadPoolExecutor(workers, initializer=prepare)
     running: deque[Future[Result]] = deque()
     try:
-        for task in tasks:
+        for task in chain(first, tasks):
             running.append(pool.submit(torch.inference_mode()(work), task))
             if len(running) > 2 * workers:
                 yield running.popleft().result()

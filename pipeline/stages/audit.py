@@ -1,6 +1,5 @@
 """`audit`: pick target patches for a person to label; then estimate accuracy from their labels."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,8 +7,6 @@ import numpy as np
 
 from pipeline.classes import rename
 from pipeline.errors import HistoshiftError, some, suggest
-from pipeline.patches.decode import decode
-from pipeline.patches.inputs import open_input
 from pipeline.results import run_folder
 from pipeline.results.contact_sheet import draw_sheet
 from pipeline.results.intervals import Interval, share_interval, units_of
@@ -18,7 +15,9 @@ from pipeline.results.run_folder import Run
 from pipeline.runtime import outputs
 from pipeline.runtime.outputs import PathLike
 from pipeline.runtime.progress import log
-from pipeline.tables import write_table
+from pipeline.slides.records import axes, tile_key
+from pipeline.stages.originals import Originals
+from pipeline.tables import read_table, write_table
 
 OTHER = "other"  # for a patch that is of no class of the model's
 
@@ -65,35 +64,51 @@ def pick(
         outputs.refuse_existing(output, overwrite, Path.is_file)
     rows = choose(np.flatnonzero(opened.predictions().made), count, seed)
     target = opened.listing("target")
-    pixels = _images(opened, target, rows, Path(images or opened.record.inputs["target"]))
+    originals, pixels = Originals(opened, "target", target, images), []
+    for row in rows:
+        if (found := originals.read(row)) is None:
+            raise HistoshiftError(
+                f"{target.keys[row]} is missing from {originals.place}, or has changed. Give "
+                "--images the target's input, as it was when it was extracted."
+            )
+        pixels.append(found)
     with outputs.whole_or_nothing(table) as blanks, outputs.whole_or_nothing(sheet) as picture:
         draw_sheet(picture, pixels)
-        numbered = ((at, target["path"][row], "") for at, row in enumerate(rows, 1))
-        write_table(blanks, ("number", "path", "label"), numbered)
+        corners = [[]] * len(rows) if target.xy is None else target.xy[rows].tolist()
+        numbered = ((at + 1, target.paths[row], *corners[at], "") for at, row in enumerate(rows))
+        write_table(
+            blanks, ("number", "path", *axes(opened.record.target.slides), "label"), numbered
+        )
     return table, sheet, list(dict.fromkeys([*opened.record.classes, OTHER]))
 
 
 def estimate(run: PathLike, labels: PathLike) -> Audit:
     """Estimate the accuracy of the run's model, and of source-only, from the filled CSV."""
-    opened, filled = Run.open(run), open_input(labels, names_only=True)
+    opened = Run.open(run)
     record, target = opened.record, opened.listing("target")
+    lines, keys, given = _read_filled(Path(labels))
     allowed = [*record.classes, OTHER]
-    names = rename(filled.labels, record.class_map, allowed[::-1])
-    places = match(filled.paths, record.roots["target"], target["path"], record.roots["target"])
+    mapped = {old: new or OTHER for old, new in record.class_map.items()}
+    names = rename(given, mapped, allowed[::-1])
     guesses = [
         opened.predictions(name).labels for name in (run_folder.PREDICTIONS, run_folder.SOURCE_ONLY)
     ]
     rows, truth = [], []
-    for at, (row, name) in enumerate(zip(places, names, strict=True)):
+    for line, key, row, name in zip(
+        lines,
+        keys,
+        match(keys, record.target.root, target.keys, record.target.root),
+        names,
+        strict=True,
+    ):
+        where = f"{key} (line {line} of {labels})"
         if row is None or not guesses[0][row]:
             raise HistoshiftError(
-                f"{filled.describe(at)} is not a patch that {run} predicted. Give the CSV that "
-                "`audit` wrote."
+                f"{where} is listed twice, or is not a patch that {run} predicted. Give the CSV "
+                "that `audit` wrote."
             )
         if name and name not in allowed:
-            raise HistoshiftError(
-                f"{filled.describe(at)} has the label '{name}'. {suggest(name, allowed)}"
-            )
+            raise HistoshiftError(f"{where} has the label '{name}'. {suggest(name, allowed)}")
         if name:
             rows.append(row)
             truth.append(name)
@@ -106,7 +121,7 @@ def estimate(run: PathLike, labels: PathLike) -> Audit:
             f"{blank} rows have no label. If they are the hard ones, the estimates are too high."
         )
 
-    groups = [target["group"][row] for row in rows]
+    groups = [target.groups[row] for row in rows]
     ours, theirs = (np.array([guess[row] for row in rows]) == np.array(truth) for guess in guesses)
     adapted, source_only = (
         Estimate(float(one.mean()), share_interval(one, units_of(groups))) for one in (ours, theirs)
@@ -121,23 +136,10 @@ def estimate(run: PathLike, labels: PathLike) -> Audit:
     )
 
 
-def _images(
-    run: Run, target: dict[str, list[str]], rows: np.ndarray, source: Path
-) -> list[np.ndarray]:
-    """Read the patches, each only if it is the very file that was predicted."""
-    way_out = "Give --images the target's input, as it was when it was extracted."
-    if not source.exists():
-        raise HistoshiftError(f"The target's images are no longer at {source}. {way_out}")
-    patches = open_input(source, names_only=True)
-    places = match(
-        target["path"], run.record.roots["target"], patches.paths, os.path.abspath(patches.root)
-    )
-    pixels = []
-    for row in rows:
-        patch = None if (place := places[row]) is None else decode(patches, place)
-        if patch is None or patch.digest.hex() != target["digest"][row]:
-            raise HistoshiftError(
-                f"{target['path'][row]} is missing from {source}, or has changed. {way_out}"
-            )
-        pixels.append(patch.pixels)
-    return pixels
+def _read_filled(path: Path) -> tuple[list[int], list[str], list[str]]:
+    """Return each row's line, key and label."""
+    with path.open("rb") as file:
+        rows = dict(read_table(file, path, ("path", "label", "x", "y")))
+    names = [(row["path"].replace("\\", "/"), row["x"], row["y"]) for row in rows.values()]
+    keys = [tile_key(name, x, y) if x else name for name, x, y in names]
+    return list(rows), keys, [row["label"] for row in rows.values()]

@@ -10,18 +10,18 @@ import torch
 from torch import Tensor
 
 from pipeline.cache.layout import Block, Status, feature_array
+from pipeline.cache.salvage import Salvage
 from pipeline.config import ViewsConfig
 from pipeline.encoders.encoder import Encoder
 from pipeline.errors import HistoshiftError
-from pipeline.patches.decode import DIGEST_BYTES
+from pipeline.patches.decode import current_digest
 from pipeline.patches.geometry import frame
-from pipeline.patches.views import vary, view_zoom
+from pipeline.patches.views import make_view
 from pipeline.runtime.device import true_float32
 from pipeline.runtime.progress import progress
 from pipeline.runtime.workers import batch_rows, in_parallel
 from pipeline.spec import FeatureSpec
 from pipeline.stain.batches import Batch, NormalisedPatches
-from pipeline.units import Pixels
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class Encoding:
     spec: FeatureSpec
     encoder: Encoder
     views: ViewsConfig | None = None  # None: the patch itself, and no other
+    salvage: Salvage | None = None
 
     def blocks(self, wanted: Sequence[range]) -> Iterator[Block]:
         """Yield a Block for each range of rows, in order."""
@@ -49,17 +50,13 @@ class Encoding:
                 yield Block.join(parts)
 
     def _encode(self, rows: range) -> Block:
-        block = Block(
-            rows,
-            features={
-                feature_array(view, stage): np.full((len(rows), width), np.nan, np.float32)
-                for view in range(self.views.count if self.views else 1)
-                for stage, width in self.encoder.widths.items()
-            },
-            status=np.full(len(rows), Status.UNREADABLE, np.uint8),
-            digests=np.empty((len(rows), DIGEST_BYTES), np.uint8),
-        )
-        for batch in self.source.batches(rows):
+        widths = {
+            feature_array(view, stage): width
+            for view in range(self.views.count if self.views else 1)
+            for stage, width in self.encoder.widths.items()
+        }
+        block = Block.blank(rows, widths)
+        for batch in self.source.batches([row for row in rows if not self._salvaged(block, row)]):
             at = np.array([patch.row for patch in batch.patches]) - rows.start
             block.digests[at] = [list(patch.digest) for patch in batch.patches]
             if batch.images is None:
@@ -70,26 +67,27 @@ class Encoding:
                     f"{self.source.patches.describe(rows[at[finite.argmin()]])} gave features that "
                     "are not finite. Check that the weights are those of a trained encoder."
                 )
-            ends = np.cumsum([array.shape[1] for array in block.features.values()])
-            for array, values in zip(
-                block.features.values(), np.hsplit(joined, ends), strict=False
-            ):
-                array[at] = values
+            block.put(at, joined)
             block.status[at] = np.where(batch.bare.cpu().numpy(), Status.BARE, Status.OK)
         return block
 
+    def _salvaged(self, block: Block, row: int) -> bool:
+        if self.salvage is None:
+            return False
+        patches = self.source.patches
+        origin = current_digest(patches, row), self.source.fit(row), patches.mpp[row]
+        return self.salvage.fill(block, row - block.rows.start, origin)
+
     def _features(self, batch: Batch, images: Tensor) -> Tensor:
         """Return every stage of every view side by side, so that one copy leaves the device."""
-        mpp = self.source.patches.mpp[batch.patches[0].row]
-        framed = frame(
-            images, self.spec.size, mpp / self.spec.mpp if mpp and self.spec.mpp else None
-        )
+        spec, zoom = self.spec, self.spec.zoom(self.source.patches.mpp[batch.patches[0].row])
+        framed = frame(images, spec.size, zoom, self.encoder.preprocessing.interpolation)
         pooled = self.encoder(framed)
-        if self.views:
+        if self.views and self.views.count > 1:
             # Seeded by the pixels, so that `normalize` and then `extract` gives the same views.
             seeds = images.sum((2, 3)).tolist()
             for view in range(1, self.views.count):
-                zoom = view_zoom(view, self.views)
-                size = Pixels(min(framed.shape[-2:])) if zoom > 1 or self.spec.size else None
-                pooled += self.encoder(vary(frame(framed, size, zoom), seeds, view, self.views))
+                pooled += self.encoder(
+                    make_view(framed, seeds, view, self.views, fixed=bool(spec.size))
+                )
         return torch.cat(pooled, 1)

@@ -1,40 +1,88 @@
 """`extract`: normalise and encode an input's patches into a cache."""
 
-import hashlib
-import json
 import os
-from collections.abc import Sequence
-from functools import partial
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TypedDict, Unpack, overload
 
-import numpy as np
-
-from pipeline.cache.layout import Header, Status
 from pipeline.cache.reader import FeatureCache, is_cache, open_cache
 from pipeline.cache.stores import wants_hdf5
-from pipeline.cache.writer import CacheWriter
-from pipeline.config import Config, ConfigLike, Settings, load_config, with_options
-from pipeline.encoders.encoder import Encoder
+from pipeline.config import ConfigLike, Settings, load_config, with_options
 from pipeline.errors import HistoshiftError
-from pipeline.patches.decode import DIGEST_BYTES, current_digest, first_readable
+from pipeline.patches.decode import first_readable
 from pipeline.patches.inputs import open_input
-from pipeline.patches.patchset import PatchSet
+from pipeline.patches.tiles import labelled_only
 from pipeline.runtime import outputs
 from pipeline.runtime.device import choose_device
 from pipeline.runtime.outputs import PathLike
-from pipeline.runtime.progress import log
-from pipeline.spec import FeatureSpec
-from pipeline.stages import specs
+from pipeline.slides.records import Tile
+from pipeline.stages import shards
 from pipeline.stages.contradiction import refuse_contradiction
-from pipeline.stages.encode import Encoding
-from pipeline.stain.batches import NormalisedPatches, report_skipped
-from pipeline.stain.cohort import fit_shared
+from pipeline.stages.extraction import Extraction, encoder_for
+from pipeline.stages.write_cache import write_cache
 
 
+class Options(TypedDict, total=False):
+    config: ConfigLike
+    settings: Settings | None  # `"section.key": value` changes to the config
+    encoder: str | None
+    weights: PathLike | None
+    like: PathLike | FeatureCache | None  # the cache whose spec to take
+    views: int | None
+    precision: str | None
+    mpp: float | None
+    annotated_only: bool
+    device: str
+
+
+@overload
 def extract(
     source: PathLike,
     output: PathLike,
+    *,
+    overwrite: bool = ...,
+    ray: str | None = ...,
+    **options: Unpack[Options],
+) -> FeatureCache: ...
+@overload
+def extract(
+    source: PathLike, output: PathLike, *, shard: str, **options: Unpack[Options]
+) -> FeatureCache | None: ...
+def extract(
+    source: PathLike,
+    output: PathLike,
+    *,
+    overwrite: bool = False,
+    ray: str | None = None,
+    shard: str | None = None,
+    **options: Unpack[Options],
+) -> FeatureCache | None:
+    """Write the features of `source` to `output`, a `.zarr` or `.h5` path, and open them.
+
+    A call that was stopped resumes when it is made again. With `shard="I/N"` it does one part, and
+    returns None while others are missing. `ray` is the address of a cluster that does the work.
+    """
+    source, output = Path(source), Path(output)
+    wants_hdf5(output)
+    outputs.refuse_overlap(output, source)
+    if shard is not None:
+        if overwrite or ray:
+            raise HistoshiftError("--shard goes with neither --overwrite nor --ray. Leave one out.")
+        part = shards.parse(shard)
+        return shards.write_shard(_prepare(source, **options), output, *part)
+    with outputs.sole_writer(output):
+        shards.refuse_running(output)
+        earlier = None if overwrite else _mendable(output, source)
+        if earlier is None:
+            outputs.refuse_existing(output, overwrite, is_cache)
+        job = _prepare(source, **options)
+        if earlier is not None and not _continues(job, earlier):
+            outputs.refuse_existing(output, overwrite, is_cache)
+        return write_cache(job, output, overwrite=overwrite, earlier=earlier, ray=ray)
+
+
+def _prepare(
+    source: Path,
     *,
     config: ConfigLike = "default",
     settings: Settings | None = None,
@@ -44,94 +92,44 @@ def extract(
     views: int | None = None,
     precision: str | None = None,
     mpp: float | None = None,
+    annotated_only: bool = False,
     device: str = "auto",
-    overwrite: bool = False,
-) -> FeatureCache:
-    """Write the features of `source` to `output`, a `.zarr` or `.h5` path, and open them.
-
-    `like` takes the spec of another cache. `settings` holds `"section.key": value` changes to
-    `config`. A call that was stopped resumes when it is made again.
-    """
-    output = Path(output)
+) -> Extraction:
     options = {"encoder.name": encoder, "encoder.weights": weights, "encoder.precision": precision}
-    asked = with_options(settings, {**options, "views.count": views})
-    resolved = load_config(config, {"views.count": 1, **asked} if like is not None else asked)
-    wants_hdf5(output)
-    patches = open_input(source, mpp)
-    outputs.refuse_overlap(output, patches.origin)
-    with outputs.sole_writer(output):
-        outputs.refuse_existing(output, overwrite, is_cache)
-        first_readable(patches)
-        if like is None:
-            spec, model = specs.new_spec(patches, resolved, choose_device(device))
-            return write_cache(patches, output, spec, model, resolved, overwrite=overwrite)
-        other = like if isinstance(like, FeatureCache) else open_cache(like)
-        refuse_contradiction(other.spec, other.path, resolved, asked)
-        file, how = resolved.encoder.weights or other.header.weights, resolved.encoder.precision
-        model = specs.encoder_for(other.spec, other.path, file, choose_device(device), how)
-        resolved = load_config(resolved, {"network.stages": other.header.main_stages})
-        return write_cache(patches, output, other.spec, model, resolved, overwrite=overwrite)
+    asked, chosen = with_options(settings, {**options, "views.count": views}), choose_device(device)
+    resolved = load_config(config, asked if like is None else {"views.count": 1, **asked})
+    other = like if like is None or isinstance(like, FeatureCache) else open_cache(like)
+    patches = open_input(source, mpp, Tile() if other is None else other.header.tile)
+    patches = labelled_only(patches) if annotated_only else patches
+    first_readable(patches)
+    if other is None:
+        return Extraction.new(patches, resolved, chosen)
+    refuse_contradiction(other.spec, other.path, resolved, asked)
+    file, how = resolved.encoder.weights or other.header.weights, resolved.encoder.precision
+    model = encoder_for(other.spec, other.path, file, chosen, how)
+    resolved = load_config(resolved, {"network.stages": other.header.main_stages})
+    return Extraction(patches, other.spec, other.header.tile, model, resolved)
 
 
-def write_cache(
-    patches: PatchSet,
-    output: Path,
-    spec: FeatureSpec,
-    encoder: Encoder,
-    config: Config,
-    *,
-    overwrite: bool,
-    reuse: bool = False,
-) -> FeatureCache:
-    """Do the work of `extract`. With `reuse`, keep a cache that is whole and still current."""
-    specs.note_scale(patches, spec)
-    source = NormalisedPatches(patches, spec.stain, fit_shared(patches, spec.stain), encoder.device)
-    columns: dict[str, Sequence[Any]] = {
-        "paths": patches.paths,
-        "labels": patches.labels,
-        "groups": patches.groups,
-        "mpp": patches.mpp,
-    }
-    header = Header(
-        spec=spec,
-        rows=len(patches),
-        block_rows=256 if len(patches) <= 100_000 else 1024,
-        widths=encoder.widths,
-        main_stages=spec.among(config.network.stages),
-        views=config.views.count,
-        variations=config.views.model_dump(exclude={"count"}) if config.views.count > 1 else {},
-        listing=hashlib.sha256(json.dumps(columns).encode()).hexdigest(),
-        input=os.path.abspath(patches.origin),
-        root=os.path.abspath(patches.root),
-        weights=encoder.weights,
-        device=encoder.device.type,
-        precision=encoder.precision,
-        stains=dict(source.fits),
-    )
-    if reuse and _is_current(output, header, patches):
-        log.info(f"Reusing {output}: its images and settings have not changed.")
-    else:
-        writer = CacheWriter(output, header, columns, DIGEST_BYTES, overwrite=overwrite)
-        pending = writer.pending(partial(current_digest, patches))
-        if done := len(patches) - sum(map(len, pending)):
-            log.info(f"Resuming {output}: {done:,} of {len(patches):,} patches are done.")
-        for block in Encoding(source, spec, encoder, config.views).blocks(pending):
-            writer.write(block)
-        writer.finish()
-    cache = open_cache(output)
-    bare = np.count_nonzero(cache.status == Status.BARE)
-    report_skipped(patches, np.flatnonzero(~cache.readable).tolist(), int(bare))
-    return cache
+def _mendable(output: Path, source: Path) -> FeatureCache | None:
+    """Return the cache at `output` if it is of `source`, and running again may have work to do."""
+    with suppress(HistoshiftError):
+        cache = open_cache(output)
+        if cache.header.input == os.path.abspath(source):
+            with suppress(HistoshiftError):
+                if not cache.header.slides and cache.readable.all():
+                    cache.verify()
+                    return None
+            return cache
+    return None
 
 
-def _is_current(path: Path, header: Header, patches: PatchSet) -> bool:
-    try:
-        cache = open_cache(path)
-        if cache.header.differs_from(header):
-            return False
-        cache.verify()
-    except HistoshiftError:
+def _continues(job: Extraction, earlier: FeatureCache) -> bool:
+    """Tell whether `job` repeats the command that made `earlier`, and would drop nothing of it."""
+    header = job.header()
+    if not header.makes_rows_as(earlier.header):
         return False
-    return all(
-        old.tobytes() == current_digest(patches, row) for row, old in enumerate(cache.digests)
-    )
+    if not header.slides:
+        return header.listing == earlier.header.listing
+    worked = {name for name, slide in earlier.header.slides.items() if slide.status == "ok"}
+    return worked <= set(job.patches.paths)

@@ -1,25 +1,28 @@
 """`predict`: apply a finished model to a cache, or to images with the model's own spec."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import astuple
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
 
 from pipeline.cache.layout import Status, feature_array
-from pipeline.cache.reader import FeatureCache, open_cache
-from pipeline.cache.stores import names_cache
+from pipeline.cache.reader import FeatureCache
 from pipeline.errors import HistoshiftError
 from pipeline.learn.model import Model
 from pipeline.patches.decode import first_readable
 from pipeline.patches.inputs import open_input
 from pipeline.patches.patchset import PatchSet
-from pipeline.results.predictions import Predictions, holds_predictions
-from pipeline.results.run_folder import MODEL, PREDICTIONS, Run
+from pipeline.results import prediction_files
+from pipeline.results.predictions import Predictions
+from pipeline.results.run_folder import MODEL, Run
 from pipeline.runtime import outputs
-from pipeline.runtime.device import choose_device
+from pipeline.runtime.device import choose_device, choose_precision
 from pipeline.runtime.outputs import PathLike
+from pipeline.slides.records import outcomes
+from pipeline.stages.convert import as_cache, holds_features
 from pipeline.stain.batches import NormalisedPatches, report_skipped
 from pipeline.stain.cohort import fit_shared
 
@@ -32,35 +35,47 @@ def predict(
     output: PathLike,
     *,
     weights: str | None = None,
-    precision: str = "auto",
+    precision: str | None = None,
     mpp: float | None = None,
     device: str = "auto",
     overwrite: bool = False,
 ) -> Predictions:
-    """Write what `run` predicts for `source`, a cache or an input, to the CSV file `output`."""
+    """Write what `run` predicts for `source`, a cache or an input.
+
+    `output` is a .csv file; or, for slides, a .geojson file or a folder.
+    """
     opened, source, output = Run.open(run), Path(source), Path(output)
-    if output.suffix.lower() != ".csv":
-        raise HistoshiftError(f"Predictions are written as CSV. End {output} in .csv.")
-    if output.resolve() == (opened.path / PREDICTIONS).resolve():
+    record, chosen = opened.record, choose_device(device)
+    if output.name in record.sha256 and output.resolve().parent == opened.path.resolve():
         raise HistoshiftError(f"{output} is part of the run. Choose another output.")
     outputs.refuse_overlap(output, source)
-    record, chosen = opened.record, choose_device(device)
     with outputs.sole_writer(output):
-        outputs.refuse_existing(output, overwrite, holds_predictions)
+        outputs.refuse_existing(output, overwrite, prediction_files.is_ours)
         model = Model.restore(opened.arrays(MODEL)).to(chosen)
-        if names_cache(source):
-            cache = open_cache(source)
-            way_out = (
-                "Give `predict` the images, or extract them with --like the run's source cache."
-            )
-            record.spec.require_same(cache.spec, (opened.path, source), way_out)
-            predictions = predict_cache(model, record.classes, record.stages, cache)[0]
+        if holds_features(source):
+            with TemporaryDirectory(dir=output.absolute().parent, prefix=".") as scratch:
+                cache = as_cache(source, Path(scratch, f"{source.name}.zarr"), None, mpp)
+                prediction_files.refuse_unfit(output, cache.slides)
+                way_out = (
+                    "Give `predict` the images, or extract them with --like the run's source cache."
+                )
+                record.spec.require_same(cache.spec, (opened.path, source), way_out)
+                cache.require_width(record.stages, len(model.whitening.mean), opened.path)
+                predictions = predict_cache(model, record.classes, record.stages, cache)[0]
+                root = Path(cache.header.root)
         else:
-            patches = open_input(source, mpp)
+            patches = open_input(source, mpp, record.tile)
+            prediction_files.refuse_unfit(output, patches.slides)
+            precision = precision or _as_before(record.target.precision, chosen)
             predictions = _predict_images(model, opened, patches, weights, chosen, precision)
-        with outputs.whole_or_nothing(output) as draft:
-            predictions.write(draft)
+            root = patches.root
+        prediction_files.write(output, predictions, root)
     return predictions
+
+
+def _as_before(precision: str, device: torch.device) -> str:
+    """Keep the precision of the run's target where this device has it, and so the same answers."""
+    return precision if precision in ("fp32", choose_precision("auto", device)) else "auto"
 
 
 def predict_cache(
@@ -71,7 +86,7 @@ def predict_cache(
         (values[:, 0], cache.status[rows.start : rows.stop])
         for rows, values in cache.stream(stages)
     )
-    return _gather(model, classes, cache.paths, parts)
+    return _gather(model, classes, cache, parts)
 
 
 def _predict_images(
@@ -82,15 +97,15 @@ def _predict_images(
     device: torch.device,
     precision: str,
 ) -> Predictions:
-    from pipeline.stages import specs  # these import timm, which a cache does not need
-    from pipeline.stages.encode import Encoding
+    from pipeline.stages.encode import Encoding  # these import timm, which a cache does not need
+    from pipeline.stages.extraction import encoder_for, note_scale
 
     record, spec = run.record, run.record.spec
     first_readable(patches)
-    encoder = specs.encoder_for(spec, run.path, weights or record.weights, device, precision)
-    specs.note_scale(patches, spec)
+    encoder = encoder_for(spec, run.path, weights or run.weights, device, precision)
+    note_scale(patches, spec)
     source = NormalisedPatches(
-        patches, spec.stain, fit_shared(patches, spec.stain, record.stains), device
+        patches, spec.stain, fit_shared(patches, spec.stain, record.target.stains), device
     )
     rows = range(len(patches))
     blocks = Encoding(source, spec, encoder).blocks(
@@ -100,7 +115,7 @@ def _predict_images(
     parts = (
         (np.hstack([block.features[name] for name in names]), block.status) for block in blocks
     )
-    predictions = _gather(model, record.classes, patches.paths, parts)[0]
+    predictions = _gather(model, record.classes, patches, parts)[0]
     bare = int(np.count_nonzero(predictions.status == Status.BARE))
     report_skipped(patches, np.flatnonzero(~predictions.made).tolist(), bare)
     return predictions
@@ -109,15 +124,16 @@ def _predict_images(
 def _gather(
     model: Model,
     classes: Sequence[str],
-    paths: Sequence[str],
+    rows: FeatureCache | PatchSet,
     parts: Iterable[tuple[np.ndarray, np.ndarray]],
 ) -> tuple[Predictions, Predictions]:
     """Return the model's predictions and source-only's, from features and status in parts."""
-    results = [(*astuple(model.answer(features)), status) for features, status in parts]
+    results = [(*model.answer(features), status) for features, status in parts]
     adapted, source_only, *flags = (np.concatenate(column) for column in zip(*results, strict=True))
-    predictions = Predictions(paths, classes, adapted, *flags)
+    slides = outcomes(rows.slides, rows.paths, flags[1] != Status.UNREADABLE)
+    predictions = Predictions(rows.paths, classes, adapted, flags[0], flags[1], rows.xy, slides)
     if (broken := predictions.made & ~np.isfinite(adapted).all(1)).any():
         raise HistoshiftError(
-            f"The model's output for {paths[broken.argmax()]} is not finite. Extract it again."
+            f"The model's output for {rows.keys[broken.argmax()]} is not finite. Extract it again."
         )
-    return predictions, Predictions(paths, classes, source_only, *flags)
+    return predictions, replace(predictions, probabilities=source_only)

@@ -2,18 +2,17 @@
 
 from pathlib import Path
 
-from pipeline.classes import rename, source_classes
 from pipeline.config import ConfigLike, Settings, load_config
-from pipeline.patches.decode import first_readable
-from pipeline.patches.inputs import open_input
+from pipeline.learn.fit import refuse_uncacheable
 from pipeline.results import run_folder
 from pipeline.results.predictions import Predictions
 from pipeline.results.run_folder import Run
 from pipeline.runtime.device import choose_device
 from pipeline.runtime.outputs import PathLike, refuse_overlap
-from pipeline.stages.adapt import write_run
-from pipeline.stages.extract import write_cache
-from pipeline.stages.specs import new_spec
+from pipeline.stages.adapt import train_and_save
+from pipeline.stages.both_inputs import Scales, plan_both
+from pipeline.stages.cohorts import Cohorts
+from pipeline.stages.write_cache import keep_current
 
 
 def run(
@@ -23,26 +22,21 @@ def run(
     *,
     config: ConfigLike = "default",
     settings: Settings | None = None,
-    mpp: tuple[float | None, float | None] = (None, None),
+    mpp: Scales = (None, None),
     device: str = "auto",
     overwrite: bool = False,
 ) -> tuple[Run, Predictions]:
     """Extract the inputs `source` and `target`, adapt, and predict the target."""
     resolved, output, chosen = load_config(config, settings), Path(output), choose_device(device)
-    labelled, unlabelled = open_input(source, mpp[0]), open_input(target, mpp[1])
-    source_classes(
-        rename(labelled.labels, resolved.classes.map), labelled.origin, labelled.describe
-    )
-    refuse_overlap(output, labelled.origin, unlabelled.origin)
+    refuse_uncacheable(resolved)
+    refuse_overlap(output, Path(source), Path(target))
     with run_folder.claim(output, overwrite):
-        first_readable(unlabelled)
-        spec, encoder = new_spec(labelled, resolved, chosen)
-        folder = output / run_folder.CACHES
-        caches = [
-            write_cache(patches, folder / name, spec, encoder, recipe, overwrite=True, reuse=True)
-            for patches, name, recipe in (
-                (labelled, "source.zarr", resolved),
-                (unlabelled, "target.zarr", load_config(resolved, {"views.count": 1})),
-            )
-        ]
-        return write_run(caches[0], caches[1], output, resolved, chosen)
+        jobs = zip(
+            run_folder.DOMAINS, plan_both(source, target, resolved, mpp, chosen), strict=True
+        )
+        labelled, unlabelled = (
+            keep_current(job, output / run_folder.CACHES / f"{domain}.zarr") for domain, job in jobs
+        )
+        cohorts = Cohorts.load(labelled, unlabelled, resolved, output)
+        cohorts.report_overlap()
+        return train_and_save(cohorts, output, resolved, chosen)

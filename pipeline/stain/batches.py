@@ -13,8 +13,9 @@ from pipeline.patches.patchset import PatchSet
 from pipeline.runtime.device import upload
 from pipeline.runtime.progress import log
 from pipeline.runtime.workers import batch_pixels
+from pipeline.slides.records import outcomes
 from pipeline.spec import StainFit, StainSpec, difference
-from pipeline.stain.cohort import SharedFits, fit_key
+from pipeline.stain.cohort import SharedFits, key_of
 from pipeline.stain.methods import Normalise, normalise
 from pipeline.stain.record import read_tag
 
@@ -47,7 +48,7 @@ class NormalisedPatches:
                 yield Batch(alike, *self.backend(images, self.spec, shared))
 
     def fit(self, row: int) -> StainFit | None:
-        return self.fits.get(fit_key(self.spec.scope, self.patches.groups[row]))
+        return self.fits.get(key_of(self.patches, self.spec.scope, row))
 
     def _was_bare(self, patch: Patch) -> bool:
         tag = read_tag(self.patches, patch)
@@ -61,13 +62,19 @@ class NormalisedPatches:
 
 
 def report_skipped(patches: PatchSet, unreadable: Sequence[int], bare: int) -> None:
-    if unreadable:
+    if patches.slides:
+        readable = np.ones(len(patches), bool)
+        readable[list(unreadable)] = False
+        for name, slide in outcomes(patches.slides, patches.paths, readable).items():
+            if slide.status != "ok":
+                log.warning(f"{name}: {slide.status}, as {slide.reason}.")
+    elif unreadable:
         named = [describe_fault(patches, row) for row in unreadable[:10]] + [""] * len(
             unreadable[10:]
         )
         log.warning(
             f"Skipped {len(unreadable)} unreadable of {len(patches)} images in {patches.origin}: "
-            f"{some(named, 10)}. To include them, replace the files and run again with --overwrite."
+            f"{some(named, 10)}. To include them, replace the files and run again."
         )
     if bare:
         log.info(f"{bare} of {len(patches)} patches are too bare to fit, and keep their colours.")

@@ -16,14 +16,14 @@ from pipeline.patches.patchset import PatchSet
 from pipeline.runtime.device import upload
 from pipeline.runtime.progress import log, progress
 from pipeline.runtime.workers import in_parallel
-from pipeline.spec import StainFit, StainScope, StainSpec
+from pipeline.spec import COHORT, StainFit, StainScope, StainSpec, fit_key
 from pipeline.stain.methods import fit_one
 from pipeline.stain.optical_density import to_density
 from pipeline.stain.record import read_tag
 from pipeline.stain.tissue import sample_tissue
+from pipeline.tables import rows_by_value
 
 type SharedFits = Mapping[str, StainFit | None]
-COHORT = ""
 COHORT_PATCHES, GROUP_PATCHES = 512, 64
 POOLED_PIXELS, PIXELS_A_PATCH = 1 << 16, 4096
 OUTLIER_DISTANCE = 5  # in medians, from the median hue
@@ -31,16 +31,8 @@ OUTLIER_DISTANCE = 5  # in medians, from the median hue
 CPU = torch.device("cpu")
 
 
-def fit_key(scope: StainScope, group: str) -> str:
-    return group if scope == "group" else COHORT
-
-
-def members(scope: StainScope, groups: Sequence[str]) -> dict[str, list[int]]:
-    """List the rows that share each fit."""
-    rows: dict[str, list[int]] = {}
-    for row, group in enumerate(groups):
-        rows.setdefault(fit_key(scope, group), []).append(row)
-    return rows
+def key_of(patches: PatchSet, scope: StainScope, row: int) -> str:
+    return fit_key(scope, patches.groups[row], patches.paths[row] if patches.slides else None)
 
 
 def tissue_of(pixels: np.ndarray) -> Tensor | None:
@@ -88,10 +80,11 @@ def fit_shared(
     """Fit whatever the spec's scope shares between patches, apart from what is `known`."""
     if spec.scope == "patch" or spec.method == "none":
         return {}
-    known = known or {}
+    known = known if known and not patches.slides else {}
+    keys = (key_of(patches, spec.scope, row) for row in range(len(patches)))
     chosen = {
         key: _choose(patches, rows, COHORT_PATCHES if key == COHORT else GROUP_PATCHES)
-        for key, rows in members(spec.scope, patches.groups).items()
+        for key, rows in rows_by_value(keys).items()
         if key not in known
     }
     fits = {}
@@ -138,6 +131,6 @@ def _choose(patches: PatchSet, rows: Iterable[int], count: int) -> list[int]:
     """Draw rows by a hash of the file's own name, so that order and folders do not matter."""
 
     def lot(row: int) -> int:
-        return zlib.crc32(patches.paths[row].rpartition("/")[2].encode())
+        return zlib.crc32(patches.keys[row].rpartition("/")[2].encode())
 
     return heapq.nsmallest(count, rows, key=lot)

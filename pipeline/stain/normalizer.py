@@ -1,19 +1,24 @@
 """Stain normalisation of arrays, for Python users."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+import torch
 from numpy.typing import ArrayLike
+from PIL import Image
+from torch import Tensor
 
 from pipeline.config import load_config
 from pipeline.errors import HistoshiftError
+from pipeline.patches.decode import to_rgb
 from pipeline.runtime.device import choose_device, download, upload
 from pipeline.runtime.workers import batch_pixels, in_parallel
-from pipeline.spec import StainFit, StainMethod, StainScope
+from pipeline.spec import StainFit, StainMethod, StainScope, fit_key
 from pipeline.stain import cohort
 from pipeline.stain.reference import fit_image, required, stain_spec
 from pipeline.stain.staintools_backend import choose_backend
+from pipeline.tables import rows_by_value
 
 
 class StainNormalizer:
@@ -61,6 +66,25 @@ class StainNormalizer:
             pass
         return result.reshape(patches.shape)
 
+    def __call__(self, image: Any) -> Any:
+        """Serve as a torchvision transform: a PIL image, or a (N x) 3 x H x W tensor, comes back
+        as it came. A float tensor runs from 0 to 1. An array is taken as `transform` takes it."""
+        if isinstance(image, Image.Image):
+            return Image.fromarray(self.transform(to_rgb(image)))
+        if not isinstance(image, Tensor):
+            return self.transform(image)
+        scale = 255 if image.is_floating_point() else 1
+        if image.ndim < 3 or (scale > 1 and (image.min() < 0 or image.max() > 1)):
+            raise HistoshiftError(
+                "A tensor must be 3 x H x W, and uint8 or from 0 to 1. Put StainNormalizer before "
+                "Normalize."
+            )
+        pixels = (image * scale).round().byte() if scale > 1 else image
+        result = torch.from_numpy(self.transform(pixels.movedim(-3, -1).cpu().numpy())).movedim(
+            -1, -3
+        )
+        return image.clone().copy_(result / scale)
+
     def _shared_fits(
         self, images: np.ndarray, groups: Sequence[str] | None
     ) -> list[StainFit | None] | None:
@@ -69,12 +93,14 @@ class StainNormalizer:
             return None
         if scope == "group" and (groups is None or len(groups) != len(images)):
             raise HistoshiftError("With scope='group', give transform one group for each patch.")
-        names = [cohort.COHORT] * len(images) if groups is None else [str(one) for one in groups]
+        names = [
+            fit_key(scope, str(one)) for one in ([""] * len(images) if groups is None else groups)
+        ]
         fits = {
             key: cohort.steadied(self._fit_together([images[row] for row in rows]), self.spec)
-            for key, rows in cohort.members(scope, names).items()
+            for key, rows in rows_by_value(names).items()
         }
-        return [fits[cohort.fit_key(scope, name)] for name in names]
+        return [fits[name] for name in names]
 
     def _fit_together(self, images: np.ndarray | list[np.ndarray]) -> StainFit | None:
         rows = np.random.default_rng(0).permutation(len(images))[: cohort.COHORT_PATCHES]

@@ -8,11 +8,11 @@ from safetensors.torch import save_file
 from pipeline import HistoshiftError
 from pipeline.encoders import fused_resnet
 from pipeline.encoders.encoder import Encoder
+from pipeline.encoders.loading import full_name
 from pipeline.runtime.device import upload
-from tests.support import ENCODER, tissue
+from tests.support import ENCODER, VIT, tissue
 
 CPU = torch.device("cpu")
-VIT = "vit_small_patch14_dinov2.lvd142m"
 IMAGES = upload(tissue(5, 112), CPU)
 STANDARD = torchvision.transforms.functional.normalize(
     IMAGES / 255, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -77,7 +77,9 @@ def test_other_families_with_random_weights(name, tmp_path):
     ours = encoder(name, tmp_path / "weights.safetensors", size=224)
     images = upload(tissue(2, 224), CPU)
     with torch.inference_mode():
-        x = torchvision.transforms.functional.normalize(images / 255, ours.mean, ours.std)
+        x = torchvision.transforms.functional.normalize(
+            images / 255, ours.preprocessing.mean, ours.preprocessing.std
+        )
         expected = model.forward_head(model.forward_features(x), pre_logits=True)
         assert distance(ours(images)[-1], expected) < 1e-3
 
@@ -86,6 +88,36 @@ def test_a_patch_does_not_depend_on_its_batch():
     fast = encoder(precision="auto")
     with torch.inference_mode():
         np.testing.assert_allclose(fast(IMAGES)[-1][3], fast(IMAGES[3:4])[-1][0], atol=1e-4)
+
+
+def test_it_recovers_from_a_full_gpu():
+    ours, sizes = encoder(size=None), []
+    expected, run = ours(IMAGES)[-1], ours._run
+
+    def small_card(x):
+        sizes.append(len(x))
+        if len(x) > 2:
+            raise torch.OutOfMemoryError
+        return run(x)
+
+    ours._run = small_card
+    torch.testing.assert_close(ours(IMAGES)[-1], expected)
+    ours(IMAGES)
+    assert sizes == [5, 2, 2, 1, 2, 2, 1]
+
+
+@pytest.mark.parametrize(
+    ("short", "name"),
+    [
+        ("ResNet-101", "resnet101.tv_in1k"),
+        ("ViT-B/16", "vit_base_patch16_224.augreg2_in21k_ft_in1k"),
+        ("convmixer", "convmixer_768_32.in1k"),
+        ("UNI2-h", "uni2-h"),
+        ("hf-hub:paige-ai/Virchow2", "virchow2"),
+    ],
+)
+def test_short_names(short, name):
+    assert full_name(short) == name
 
 
 def test_the_same_weights_from_any_file(tmp_path):

@@ -2,6 +2,9 @@ import numpy as np
 import pytest
 import torch
 from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from pipeline import DomainAdapter, HistoshiftError
 from tests.support import BRIEF, blobs
@@ -21,6 +24,25 @@ def test_it_is_an_estimator():
         p, clone(adapter).fit(x, names[y], X_target=target).predict_proba(target)
     )
     np.testing.assert_allclose(p[4], adapter.predict_proba(target[4:5])[0], atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:With no X_target")
+@parametrize_with_checks([DomainAdapter()])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def test_in_a_pipeline_the_target_is_transformed_too_and_its_y_is_not_read():
+    (x, y), (target, truth) = blobs([30] * 3), blobs([30] * 3, 1, 0.3)
+    both, domains = 1000 + np.vstack([x, target]), np.repeat([1, -1], 90)
+    fitted = [
+        make_pipeline(StandardScaler(), DomainAdapter(settings=BRIEF)).fit(
+            both, np.r_[y, hidden], domainadapter__sample_domain=domains
+        )
+        for hidden in (truth, np.full(90, -1))
+    ]
+    assert fitted[0].score(both[90:], truth) > 0.9
+    np.testing.assert_array_equal(*(one.predict_proba(both) for one in fitted))
 
 
 def test_paper_undoes_a_shift_that_defeats_source_only():
@@ -82,8 +104,10 @@ def test_awkward_cohorts(config, counts, targets, change):
 
 def test_bad_arrays():
     x, y = blobs([5, 5])
-    with pytest.raises(HistoshiftError, match="X_target"):
+    with pytest.warns(UserWarning, match="nothing is adapted"):
         DomainAdapter().fit(x, y)
+    with pytest.raises(HistoshiftError, match="1,001 classes"):
+        DomainAdapter().fit(np.zeros((2002, 1)), np.arange(2002) // 2)
     with pytest.raises(HistoshiftError, match="one class"):
         DomainAdapter().fit(x, y * 0, X_target=x)
     for target, message in [(x[:0], "0 sample"), (x[:, :3], "3 features"), (x * np.nan, "NaN")]:

@@ -66,7 +66,7 @@ def test_the_teacher_is_right_under_any_mix(counts, graph_rows, monkeypatch):
     (x, y), (target, truth) = blobs([60] * 3), blobs(counts, 1, 0.3)
     config, target = load_config(), target[:, None].astype("f")
     problem = Problem(Source.of(x[:, None].astype("f"), y, config), target, config)
-    right = problem.teacher.argmax(1).numpy() == truth[Problem.order_of(target)]
+    right = problem.teacher.argmax(1).numpy() == truth[problem.order]
     assert right.mean() > 0.98
     np.testing.assert_allclose(problem.mix, np.array(counts) / sum(counts), atol=0.02)
 

@@ -7,9 +7,7 @@ from pipeline.results.metrics import calibration_error, score
 
 def test_longhand():
     # The model knows a, b and c. No patch is c, and x is a class that it does not know.
-    scores = score(
-        list("aaaabbx"), np.eye(3)[[0, 0, 0, 1, 1, 2, 0]], list("abc"), [*"ppqqqq", ""]
-    )
+    scores = score(list("aaaabbx"), np.eye(3)[[0, 0, 0, 1, 1, 2, 0]], list("abc"), [*"ppqqqq", ""])
     assert scores.classes == list("abcx")
     assert scores.confusion_matrix == [[3, 1, 0, 0], [0, 1, 1, 0], [0, 0, 0, 0], [1, 0, 0, 0]]
     assert scores.recall == {"a": 3 / 4, "b": 1 / 2, "x": 0}

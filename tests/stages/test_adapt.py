@@ -8,13 +8,7 @@ from pipeline.stages.adapt import adapt
 from pipeline.stages.evaluate import evaluate
 from pipeline.stages.predict import predict
 from pipeline.stages.run import run as run_both
-from tests.support import BRIEF, ENCODER, SMALL, rows_of, save, tissue
-
-
-def probabilities(path):
-    return np.array(
-        [[float(row[key]) for key in row if key.startswith("p_")] for row in rows_of(path)]
-    )
+from tests.support import BRIEF, ENCODER, SMALL, probabilities, rows_of, save, tissue
 
 
 def test_predictions_file(run, labs):

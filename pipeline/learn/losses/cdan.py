@@ -2,10 +2,10 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits
 
+from pipeline.learn.discriminator import discriminator, domain_bce
 from pipeline.learn.losses.entropy import certainty_weights
-from pipeline.learn.reversal import reverse_gradient
+from pipeline.learn.reversal import Strength, reverse_gradient
 
 MAX_OUTER_WIDTH = 4096
 RANDOM_WIDTH = 1024
@@ -27,24 +27,16 @@ class Cdan(nn.Module):
         wide = width * classes > MAX_OUTER_WIDTH
         self.register_buffer("random_features", torch.randn(width, RANDOM_WIDTH) if wide else None)
         self.register_buffer("random_classes", torch.randn(classes, RANDOM_WIDTH) if wide else None)
-        self.discriminator = nn.Sequential(
-            *(
-                nn.Linear(RANDOM_WIDTH if wide else width * classes, hidden),
-                nn.ReLU(),
-                nn.Dropout(),
-            ),
-            *(nn.Linear(hidden, hidden), nn.ReLU(), nn.Dropout()),
-            nn.Linear(hidden, 1),
-        )
+        self.discriminator = discriminator(RANDOM_WIDTH if wide else width * classes, hidden)
 
-    def forward(self, features: Tensor, probabilities: Tensor, n: int, strength: float) -> Tensor:
+    def forward(
+        self, features: Tensor, probabilities: Tensor, n: int, strength: Strength
+    ) -> Tensor:
         """Take features N x D and probabilities N x K. `strength` is that of the reversal."""
         f, p = reverse_gradient(features, strength), probabilities.detach()
         if self.random_features is None or self.random_classes is None:
             joint = (p[:, :, None] * f[:, None]).flatten(1)
         else:
             joint = (f @ self.random_features) * (p @ self.random_classes) / RANDOM_WIDTH**0.5
-        logits = self.discriminator(joint)[:, 0]
-        is_source = (torch.arange(len(f), device=f.device) < n).to(logits.dtype)
-        weights = certainty_weights(p) if self.entropy_weights else None
-        return binary_cross_entropy_with_logits(logits, is_source, weights)
+        losses = domain_bce(self.discriminator(joint)[:, 0], n)
+        return (losses * certainty_weights(p) if self.entropy_weights else losses).mean()

@@ -1,0 +1,1 @@
+"""Other tools' features: CLAM, TRIDENT and STAMP folders, and .npz files."""

@@ -1,0 +1,1 @@
+"""Whole slides: reading tiles, finding tissue, and labelling tiles."""
