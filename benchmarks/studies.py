@@ -19,7 +19,6 @@ type Results = Iterator[tuple[str, str, Trial]]  # row, mix, trial
 NO_ALIGNMENT = {f"losses.{name}": 0 for name in ("cdan", "im", "mcc", "mmd", "plmmd")}
 ABLATIONS = {
     "no smoothing over neighbours": {"teacher.smoothing": 0},
-    "no fading of absent classes": {"teacher.prior": 0},
     "no teacher to distil": {"losses.distil": 0},
     "no teacher, and no estimate of the mix": {"losses.distil": 0, "teacher.mix": False},
     "no estimate of the mix": {"teacher.mix": False},
@@ -28,8 +27,8 @@ ABLATIONS = {
     "stage 4 alone": {"network.stages": [4]},
 }
 GRID = [
-    {"teacher.neighbours": k, "teacher.smoothing": smoothing, "teacher.prior": prior}
-    for k, smoothing, prior in product((7, 10, 14), (0.85, 0.92, 0.96), (0, 0.3, 0.6))
+    {"teacher.neighbours": k, "teacher.smoothing": smoothing}
+    for k, smoothing in product((5, 7, 10, 14, 20), (0.8, 0.85, 0.92, 0.96))
 ]
 
 

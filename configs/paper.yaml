@@ -29,7 +29,6 @@ network:
 teacher:
   neighbours: 10
   smoothing: 0.92
-  prior: 0.3
   mix: false
 losses:
   ce: 1.0

@@ -65,7 +65,6 @@ class NetworkConfig(Record):
 class TeacherConfig(Record):
     neighbours: Annotated[int, Field(ge=1, le=100)]
     smoothing: Annotated[float, Field(ge=0, le=0.99)]
-    prior: Annotated[float, Field(ge=0, le=1)]
     mix: bool
 
 

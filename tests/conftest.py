@@ -12,6 +12,7 @@ import pipeline
 from pipeline.commands.main import main
 from pipeline.patches.synthetic import LAB_A, LAB_B, write_cohort
 from pipeline.stages.adapt import adapt
+from tests.slide_support import write_slide
 from tests.support import BRIEF, ENCODER, SMALL
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
@@ -49,6 +50,22 @@ def caches(labs, tmp_path_factory):
 @pytest.fixture(scope="session")
 def run(caches, tmp_path_factory):
     return adapt(*caches, tmp_path_factory.mktemp("runs") / "run", settings=BRIEF)[0].path
+
+
+@pytest.fixture(scope="session")
+def slide_cache(caches, tmp_path_factory):
+    """The cache of a folder of two slides: `mixed` has every class, and `tumour.1` only that."""
+    folder = tmp_path_factory.mktemp("slides")
+    write_slide(folder / "in/mixed.tif")
+    write_slide(folder / "in/tumour.1.tif", ["tumour"] * 4, seed=1)
+    return pipeline.extract(folder / "in", folder / "slides.zarr", like=caches[0])
+
+
+@pytest.fixture(scope="session")
+def slide_run(caches, slide_cache, tmp_path_factory):
+    return adapt(
+        caches[0], slide_cache.path, tmp_path_factory.mktemp("runs") / "run", settings=BRIEF
+    )[0].path
 
 
 @pytest.fixture

@@ -21,14 +21,15 @@ def own_array(file: h5py.File, name: str) -> h5py.Dataset:
 
 class Hdf5Store:
     def __init__(self, path: Path, mode: Mode) -> None:
-        self._file = h5py.File(path, mode)
+        # From 1.10 on, HDF5 checksums its own indexes. Damage to older ones can hang it.
+        self._file = h5py.File(path, mode, libver=None if mode == "r" else ("v110", "v110"))
 
     def read_header(self) -> str | None:
         text = self._file.attrs.get(HEADER)
-        return text if isinstance(text, str) else None
+        return text.decode() if isinstance(text, bytes) else None
 
     def write_header(self, text: str) -> None:
-        self._file.attrs[HEADER] = text
+        self._file.attrs[HEADER] = np.bytes_(text)  # text of varying length has no checksum
 
     def create(self, name: str, like: np.ndarray, rows: int, block_rows: int) -> None:
         text = like.dtype.kind == "T"

@@ -9,7 +9,6 @@ from pipeline.learn.discriminant import Discriminant
 from pipeline.learn.whitening import Whitening
 
 SHARPNESS = 7.0  # from smoothed scores to logits
-PRIOR_FLOOR = 0.05  # the share below which a class fades no further
 GRAPH_ROWS = 4096  # a larger cohort is dealt into several graphs, so that time grows with its size
 
 
@@ -30,5 +29,4 @@ def teach(
             links = neighbours.graph(neighbours.places(whitened, scores), config.neighbours)
             scores = neighbours.smooth(scores, links, config.smoothing)
         logits[start::graphs] = SHARPNESS * scores
-    prior = logits.softmax(1).mean(0) + PRIOR_FLOOR
-    return (logits + config.prior * prior.log()).softmax(1)
+    return logits.softmax(1)

@@ -47,7 +47,7 @@ def write_on_cluster(job: Extraction, output: Path, address: str, *, overwrite: 
     try:
         if not was_connected:
             ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
-    except (ConnectionError, ValueError, RuntimeError) as error:
+    except (ConnectionError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
         raise HistoshiftError(
             f"No Ray cluster answers at '{address}' ({error}). Start one with `ray start --head`."
         ) from None

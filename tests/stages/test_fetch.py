@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.local_server import serving
 from pipeline.classes import classes_in, rename
 from pipeline.config import load_config
 from pipeline.patches.inputs import open_input
-from tests.local_server import serving
 
 NCT = ["ADI", "BACK", "DEB", "LYM", "MUC", "MUS", "NORM", "STR", "TUM"]
 
