@@ -206,7 +206,7 @@ def _read(name: PathLike, folder: Path, children: tuple[Path, ...]) -> dict[str,
         if isinstance(value := (own.get(section) or {}).get(key), str):
             tree[section][key] = str(path.parent / Path(value.replace("\\", "/")).expanduser())
     if isinstance(value := (own.get("classes") or {}).get("map"), str):
-        tree["classes"]["map"] = _read_class_map(value, path.parent)
+        tree["classes"]["map"] = _read_class_map(value.replace("\\", "/"), path.parent)
     return tree
 
 

@@ -53,3 +53,11 @@ def test_a_bad_file(tmp_path, text, message):
     (tmp_path / "mine.yaml").write_text(text)
     with pytest.raises(HistoshiftError, match=message):
         load_config(tmp_path / "mine.yaml")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_class_map_in_its_own_file_as_windows_saves_it(tmp_path, encoding):
+    (tmp_path / "maps").mkdir()
+    (tmp_path / "maps/m.yaml").write_text("NO: é\r\n01: 1.0\r\nBACK:\r\n", encoding=encoding)
+    (tmp_path / "a.yaml").write_text("classes:\r\n  map: maps\\m.yaml\r\n", encoding=encoding)
+    assert load_config(tmp_path / "a.yaml").classes.map == {"NO": "é", "01": "1.0", "BACK": None}

@@ -26,7 +26,7 @@ class Hdf5Store:
 
     def read_header(self) -> str | None:
         text = self._file.attrs.get(HEADER)
-        return text.decode() if isinstance(text, bytes) else None
+        return None if text is None else text.decode() if isinstance(text, bytes) else str(text)
 
     def write_header(self, text: str) -> None:
         self._file.attrs[HEADER] = np.bytes_(text)  # text of varying length has no checksum

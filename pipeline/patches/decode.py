@@ -3,14 +3,14 @@
 import io
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain
 
 import numpy as np
-from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
-from PIL.TiffImagePlugin import IMAGEDESCRIPTION, TiffImageFile
+from PIL import Image, UnidentifiedImageError
 
 from pipeline.errors import HistoshiftError
 from pipeline.patches.patchset import PatchSet
+from pipeline.patches.pixel_formats import to_rgb
 from pipeline.slides.reader import UnreadableError, read_region
 from pipeline.stored import digest_of
 
@@ -74,37 +74,6 @@ def _decode_tile(patches: PatchSet, row: int) -> Patch:
     except UnreadableError as error:
         return Patch(row, digest_of(b""), _NO_PIXELS, fault=str(error))
     return Patch(row, digest_of(pixels.tobytes()), pixels)
-
-
-def to_rgb(image: Image.Image) -> np.ndarray:
-    if isinstance(image, TiffImageFile) and len(image.getbands()) == 1 and image.is_animated:
-        return _from_pages(image)
-    return _page_to_rgb(image)
-
-
-def _from_pages(image: TiffImageFile) -> np.ndarray:
-    """Read a TIFF of several grey pages. ImageJ and OME save a colour image as three."""
-    notes = str(image.tag_v2.get(IMAGEDESCRIPTION))
-    pages = islice(ImageSequence.Iterator(image), 4)
-    size = image.size
-    planes = [_page_to_rgb(page.copy()) for page in pages if page.size == size]
-    if len(planes) == 3 and ("channels=3" in notes or 'SizeC="3"' in notes):
-        return np.stack([plane[..., 0] for plane in planes], -1)
-    if len(planes) > 1:
-        raise ValueError("it is a stack of grey pages; save it as one RGB image")
-    return planes[0]
-
-
-def _page_to_rgb(image: Image.Image) -> np.ndarray:
-    ImageOps.exif_transpose(image, in_place=True)
-    if image.mode in ("F", "I"):
-        raise ValueError("32-bit pixels have no agreed white; save it with 8 or 16 bits")
-    if image.mode.startswith("I;16"):  # Pillow would clip these; it scales 16-bit colour itself
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    if image.has_transparency_data:
-        glass = Image.new("RGBA", image.size, "white")
-        image = Image.alpha_composite(glass, image.convert("RGBA"))
-    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
 
 
 def first_readable(patches: PatchSet, preferred: Iterable[int] = ()) -> Patch:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from pipeline.config import load_config
 from pipeline.errors import HistoshiftError
-from pipeline.patches.decode import to_rgb
+from pipeline.patches.pixel_formats import to_rgb
 from pipeline.runtime.device import choose_device, download, upload
 from pipeline.runtime.workers import batch_pixels, in_parallel
 from pipeline.spec import StainFit, StainMethod, StainScope, fit_key

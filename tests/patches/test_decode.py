@@ -42,5 +42,5 @@ def test_a_cut_file_is_a_fault(tmp_path, suffix, kept):
 
 
 def test_a_huge_image_is_refused(tmp_path):
-    with pytest.raises(HistoshiftError, match="Cut it into patches"):
+    with pytest.raises(HistoshiftError, match="4096 x 4096"):
         decoded(Image.new("1", (5000, 5000)), tmp_path / "x.png")

@@ -1,9 +1,12 @@
+import csv
 import shutil
 
 import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
 
 from pipeline import HistoshiftError
-from pipeline.patches.inputs import open_input
+from pipeline.patches.inputs import list_files, open_input
 from tests.support import save, tissue
 
 NAMES = ["stroma/deep/b.TIF", "tumeur é/a, 1.png"]
@@ -89,3 +92,36 @@ def test_other_files(tmp_path, name, message):
     (tmp_path / name).write_bytes(b"x")
     with pytest.raises(HistoshiftError, match=message):
         open_input(tmp_path / name)
+
+
+def test_folders_of_splits_are_not_classes(tmp_path):
+    for name in ("Fold2/Training/Tumor/a.png", "Fold2/Testing/Benign/b.png", "val/c.png"):
+        save(tmp_path / name, tissue(1, 32)[0])
+    assert open_input(tmp_path).labels == ["Benign", "Tumor", ""]
+
+
+@given(
+    labels=st.lists(st.text("aB é名,;\t\"'01=", max_size=5).map(str.strip), min_size=1, max_size=4),
+    mark=st.sampled_from(",;\t"),
+    ending=st.sampled_from(["\n", "\r\n", "\r"]),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig"]),
+    title=st.sampled_from([[], ["sep=;"], ["Cohort B", "", ""]]),
+    order=st.permutations(range(3)),
+)
+def test_any_spreadsheets_manifest(
+    tmp_path_factory, labels, mark, ending, quoting, encoding, title, order
+):
+    assume(not any(label.lstrip("'").startswith("=") for label in labels))  # guarded formulas
+    rows = [
+        ["Path", " LABEL", "notes"],
+        *([f"a b\\{at}.png", label, "x"] for at, label in enumerate(labels)),
+    ]
+    with (path := tmp_path_factory.mktemp("sheet") / "list.CSV").open(
+        "w", encoding=encoding, newline=""
+    ) as file:
+        csv.writer(file, delimiter=mark, lineterminator=ending, quoting=quoting).writerows(
+            [title, *([row[at] for at in order] for row in rows), ["", "", ""]]
+        )
+    found = list_files(path, names_only=True)
+    assert (found.paths, found.labels) == ([f"a b/{at}.png" for at in range(len(labels))], labels)

@@ -132,6 +132,13 @@ def test_unreadable_rows_are_marked_and_shared_images_reported(labs, caches, tmp
     assert "in the source too, which inflates scores: glands/copy.png" in caplog.text
 
 
+def test_the_class_map_leaves_out_source_classes_and_never_target_rows(caches, tmp_path):
+    settings = BRIEF | {"classes.map": {"GLANDS": None, "stroma": "tumour"}}
+    run, predictions = adapt(*caches, tmp_path / "run", settings=settings)
+    assert run.record.classes == ["lymphocytes", "tumour"]
+    assert (predictions.made.sum(), evaluate(run.path).scored) == (32, 24)
+
+
 def test_paper_learns_real_tissue(crosslab, tmp_path):
     task = crosslab / "tasks/ebhi-to-lc25000"
     settings = {"encoder.name": ENCODER, "encoder.size": 128, "train.epochs": 5}

@@ -18,25 +18,22 @@ from pipeline.cache import layout
 from pipeline.cache.writer import CacheWriter
 from tests.support import CHECKOUT, everything_in
 
-LOCAL = {
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on every system, this keeps Ray to 127.0.0.1
-    "RAY_USAGE_STATS_ENABLED": "0",
-    "PYTHONPATH": str(CHECKOUT),
-}
+LOCAL = {"RAY_USAGE_STATS_ENABLED": "0", "PYTHONPATH": str(CHECKOUT)}
+HOST = "127.0.0.2"  # Ray would swap 127.0.0.1 for the machine's outside address
 
 
 @pytest.fixture
 def cluster(monkeypatch):
     for name, value in (LOCAL | {"RAY_AUTH_TOKEN": secrets.token_hex()}).items():
         monkeypatch.setenv(name, value)
-    with socket.create_server(("127.0.0.1", 0)) as free:
+    with socket.create_server((HOST, 0)) as free:
         port = free.getsockname()[1]
-    address, nodes = f"127.0.0.1:{port}", []
+    address, nodes = f"{HOST}:{port}", []
     start = [
         Path(sys.executable).with_name("ray"),
         "start",
         "--block",
-        "--node-ip-address=127.0.0.1",
+        f"--node-ip-address={HOST}",
         "--num-cpus=1",
         "--num-gpus=0",
         "--object-store-memory=100000000",
@@ -69,6 +66,7 @@ def cluster(monkeypatch):
                     process.kill()
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="Ray has clusters on Linux alone")
 def test_it_equals_one_process_though_a_worker_is_killed(
     cluster, labs, caches, tmp_path, monkeypatch
 ):

@@ -59,7 +59,6 @@ def test_the_encoder_trains_at_its_own_rate_and_the_run_is_like_any_other(tuned,
 def test_it_resumes_where_it_stopped_and_normalises_each_patch_once(
     tuned, labs, tmp_path, monkeypatch, caplog
 ):
-    caplog.set_level("INFO", "histoshift")
     update, steps, sample, normalised = step.Step.update, [], methods.sample_tissue, []
 
     def counted(self, batch, done):

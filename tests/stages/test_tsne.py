@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from sklearn.neighbors import NearestNeighbors
 
-from pipeline.results.tsne_figure import draw
-from pipeline.stages.tsne import embed, tsne
+from pipeline.results.tsne_figure import Points, draw, embed
+from pipeline.stages.tsne import tsne
 from tests.support import rows_of
 
 
@@ -32,6 +32,6 @@ def test_few_or_identical_rows(count, spread):
 
 def test_labels_stay_text(tmp_path):
     names = ["$x$", "<b>x</b>", "_hidden", "$\\bad{$"]
-    draw(tmp_path / "f.svg", "svg", np.eye(4, 2), np.zeros(4, bool), names, "")
+    draw((tmp_path / "f.svg", "svg"), {"": Points(np.eye(4, 2), np.zeros(4, bool), names)}, [], "")
     text = (tmp_path / "f.svg").read_text()
     assert all(name.replace("<", "&lt;").replace(">", "&gt;") in text for name in names)

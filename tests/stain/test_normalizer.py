@@ -1,7 +1,12 @@
+import pickle
+
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
+from torchvision import transforms
 
 from pipeline import HistoshiftError, StainNormalizer
 from pipeline.patches.synthetic import LAB_B
@@ -133,3 +138,20 @@ def test_a_useless_reference_is_refused(reference):
 def test_floats_are_refused():
     with pytest.raises(HistoshiftError, match="uint8"):
         StainNormalizer().transform(tissue(1) / 255)
+
+
+def test_it_is_a_torchvision_transform():
+    normalizer, pixels = StainNormalizer(), tissue(1)[0]
+    expected, image = transforms.ToTensor()(normalizer.transform(pixels)), Image.fromarray(pixels)
+    to_float = transforms.ConvertImageDtype(torch.float32)
+    for steps in (
+        [normalizer, transforms.ToTensor()],
+        [transforms.ToTensor(), normalizer],
+        [transforms.PILToTensor(), normalizer, to_float],
+    ):
+        transform = pickle.loads(
+            pickle.dumps(transforms.Compose(steps))
+        )  # as a DataLoader's worker gets it
+        torch.testing.assert_close(transform(image), expected)
+    with pytest.raises(HistoshiftError, match="before Normalize"):
+        normalizer(expected - 0.5)
