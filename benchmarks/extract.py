@@ -1,97 +1,118 @@
-"""`extract` with ResNet-152: speed beside a float32 eager PyTorch loop, and peak memory."""
+"""`extract --config paper` with random weights: its speed beside other loops, and its memory.
 
+Without IMAGES, the tissue is synthetic.
+"""
+
+from collections.abc import Callable
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
-import timm
 import torch
-from PIL import Image
-from safetensors.torch import save_file
-from torch.utils.data import DataLoader, Dataset
-from torchvision import transforms
 
 import pipeline
-from benchmarks import bench
+from benchmarks import bench, usual_loop
 from pipeline.commands.printing import table
-from pipeline.runtime.device import choose_device
+from pipeline.encoders.loading import full_name
+from pipeline.patches.synthetic import LAB_A, write_cohort
+from pipeline.runtime.device import choose_device, choose_precision
 
-ENCODER = "resnet152.tv_in1k"
-
-
-class Images(Dataset):
-    def __init__(self, files: list[Path]) -> None:
-        self.files = files
-        standardise = transforms.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
-        steps = [transforms.Resize(224), transforms.CenterCrop(224), transforms.ToTensor()]
-        self.transform = transforms.Compose([*steps, standardise])
-
-    def __len__(self) -> int:
-        return len(self.files)
-
-    def __getitem__(self, row: int) -> torch.Tensor:
-        return self.transform(Image.open(self.files[row]).convert("RGB"))
+SMALL_BATCH = 4
 
 
-def eager_rate(model: torch.nn.Module, files: list[Path], batch: int) -> float:
-    """Time the usual loop. It neither normalises stains nor writes, and its model is loaded."""
-    device = next(model.parameters()).device
-    cuda = device.type == "cuda"
-    loader = DataLoader(Images(files), batch, num_workers=8 * cuda, pin_memory=cuda)
-    with torch.inference_mode():
-        time = bench.seconds(lambda: [model(images.to(device)).cpu() for images in loader])
-    return len(files) / time
+def openvino(model: torch.nn.Module, example: torch.Tensor) -> Callable:
+    import openvino  # pip install openvino
+
+    converted = openvino.convert_model(model, example_input=example, input=list(example.shape))
+    compiled = openvino.compile_model(converted, "CPU")
+    return lambda pixels: torch.from_numpy(compiled(pixels.numpy())[0])
+
+
+def compiled(model: torch.nn.Module, example: torch.Tensor) -> Callable:
+    """With frozen weights, channels-last, and bf16 where the hardware has it."""
+    torch._inductor.config.freezing = True
+    fast = torch.compile(model.to(memory_format=torch.channels_last))
+    bf16 = choose_precision("auto", example.device) == "bf16"
+    return torch.autocast(example.device.type, torch.bfloat16, bf16)(
+        lambda pixels: fast(pixels.contiguous(memory_format=torch.channels_last))
+    )
+
+
+PEERS = {"openvino": openvino, "compile": compiled}
 
 
 @click.command(help=__doc__)
-@click.argument("images", type=click.Path(exists=True, path_type=Path))
+@click.argument("images", type=click.Path(exists=True, path_type=Path), required=False)
+@click.option("--encoder", default="resnet152", show_default=True)
 @click.option("--patches", "count", default=1000, show_default=True)
-@click.option("--eager-patches", default=128, show_default=True)
-@click.option("--rounds", default=3, show_default=True, help="0 leaves out the timing.")
-@click.option("--memory", multiple=True, type=int, help="Measure peak memory at this many patches.")
-def main(images: Path, count: int, eager_patches: int, rounds: int, memory: list[int]) -> None:
+@click.option("--loop-patches", default=usual_loop.CLAM_BATCH, show_default=True)
+@click.option("--peer", "peers", multiple=True, type=click.Choice(list(PEERS)))
+@click.option("--rounds", default=1, show_default=True)
+def main(
+    images: Path | None, encoder: str, count: int, loop_patches: int, peers: list[str], rounds: int
+) -> None:
     click.echo(bench.hardware())
-    files = bench.shuffled_files(images)
     with TemporaryDirectory() as name:
-        folder = Path(name)
-        # Random weights take as long as trained ones, and need no download.
-        torch.manual_seed(0)
-        model = timm.create_model(ENCODER, num_classes=0, zero_init_last=False).eval()
-        weights, cache = folder / "random.safetensors", folder / "cache.zarr"
-        save_file(model.state_dict(), weights)
-        model.to(choose_device())
-        options = ["-o", cache, "--config", "paper", "--weights", weights, "--overwrite"]
-
-        manifest = bench.linked_cohort(files, count, folder / "timed")
-        command = partial(bench.command, "extract", manifest, *options)
-        call = partial(
-            pipeline.extract, manifest, cache, config="paper", weights=weights, overwrite=True
+        folder, device, peaks = Path(name), choose_device(), []
+        if not images:
+            write_cohort(images := folder / "synthetic", LAB_A, 64, seed=0, size=224)
+        files, weights, cache = (
+            bench.shuffled_files(images),
+            folder / "random.safetensors",
+            folder / "cache.zarr",
         )
-        loops = {
-            f"eager float32, batch {n}": partial(eager_rate, model, files[:eager_patches], n)
-            for n in (4, 8, 64)
+        model = bench.random_weights(full_name(encoder), weights).to(device)
+        manifest, looped = (
+            bench.linked_cohort(files, count, folder / "timed"),
+            (files * loop_patches)[:loop_patches],
+        )
+        options = {"config": "paper", "encoder": encoder, "weights": weights}
+
+        def command() -> float:
+            flags = [part for key, value in options.items() for part in (f"--{key}", value)]
+            seconds, peak = bench.command("extract", manifest, "-o", cache, "--overwrite", *flags)
+            peaks.append(peak)
+            return count / seconds
+
+        few = usual_loop.Images(looped[: 16 * SMALL_BATCH])
+        jobs = {
+            "eager float32, CLAM's batch": partial(
+                usual_loop.rate, model, usual_loop.Images(looped), usual_loop.CLAM_BATCH, device
+            ),
+            f"eager float32, batch {SMALL_BATCH}": partial(
+                usual_loop.rate, model, few, SMALL_BATCH, device
+            ),
         }
-        ours = {
-            "extract, the whole command": lambda: count / bench.seconds(command),
-            "pipeline.extract, the whole call": lambda: count / bench.seconds(call),
-        }
-        if rounds:
-            rates = bench.take_turns(loops | ours, rounds)
-            usual, best = rates["eager float32, batch 64"], max(rates[name] for name in loops)
-            rows = [
-                (name, f"{rate:.1f}", f"{rate / usual:.1f}x", f"{rate / best:.1f}x")
-                for name, rate in rates.items()
-            ]
-            click.echo(
-                table(["", "patches a second", "against batch 64", "against the best loop"], rows)
+        with torch.inference_mode():
+            model(example := torch.zeros(SMALL_BATCH, 3, 224, 224, device=device))
+        for peer in peers:
+            with torch.no_grad():
+                made = PEERS[peer](deepcopy(model), example.clone())
+            jobs[f"{peer}, batch {SMALL_BATCH}"] = partial(
+                usual_loop.rate, made, few, SMALL_BATCH, device
             )
-        for size in memory:
-            manifest = bench.linked_cohort(files, size, folder / str(size))
-            click.echo(
-                f"Peak memory at {size:,} patches: "
-                f"{bench.command('extract', manifest, *options):.2f} GB"
+            usual_loop.rate(made, usual_loop.Images(looped[:SMALL_BATCH]), SMALL_BATCH, device)
+        first_use = bench.seconds(partial(pipeline.extract, files[0], cache, **options))
+        jobs["the whole command"] = command
+        jobs["the whole Python call"] = lambda: (
+            count
+            / bench.seconds(partial(pipeline.extract, manifest, cache, overwrite=True, **options))
+        )
+        rates = bench.take_turns(jobs, rounds)
+        ours = rates["the whole command"]
+        click.echo(
+            table(
+                ["", "patches a second", "the command is"],
+                ([name, f"{rate:.1f}", f"{ours / rate:.1f}x"] for name, rate in rates.items()),
             )
+        )
+        precision = pipeline.open_cache(cache).header.precision
+        click.echo(
+            f"{precision}; peak memory {max(peaks):.2f} GB; the first call, of one patch, took "
+            f"{first_use:.1f} s"
+        )
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ def fit_key(scope: StainScope, group: str, slide: str | None = None) -> str:
 class Record(BaseModel):
     """Data that we store or read: frozen, and with no unknown keys."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
 class StainSpec(Record):

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pipeline.cache.layout import Header
-from pipeline.cache.stores import open_store
+from pipeline.cache.stores import open_store, read_header
 from pipeline.errors import HistoshiftError, some
 from pipeline.runtime.outputs import beside
 
@@ -15,8 +15,8 @@ def draft_of(output: Path) -> Path:
 
 def draft_header(output: Path) -> Header | None:
     """Return the draft's header. Without one that reads, there is no draft to take up."""
-    with suppress(Exception), open_store(draft_of(output), hdf5=False) as store:
-        return Header.loads(store.read_header() or "", output)
+    with suppress(Exception):
+        return Header.loads(read_header(draft_of(output)) or "", output)
     return None
 
 

@@ -24,10 +24,6 @@ class Hdf5Store:
         # From 1.10 on, HDF5 checksums its own indexes. Damage to older ones can hang it.
         self._file = h5py.File(path, mode, libver=None if mode == "r" else ("v110", "v110"))
 
-    def read_header(self) -> str | None:
-        text = self._file.attrs.get(HEADER)
-        return None if text is None else text.decode() if isinstance(text, bytes) else str(text)
-
     def write_header(self, text: str) -> None:
         self._file.attrs[HEADER] = np.bytes_(text)  # text of varying length has no checksum
 

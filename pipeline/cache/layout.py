@@ -3,6 +3,7 @@
 import hashlib
 import json
 import zlib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -11,8 +12,9 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, PositiveInt
 
+from pipeline.classes import MAX_CLASSES
 from pipeline.slides.records import Slide, Tile
-from pipeline.spec import FeatureSpec, Stage, StainFit, difference
+from pipeline.spec import FeatureSpec, Record, Stage, StainFit, difference
 from pipeline.stored import DIGEST_BYTES, Stored
 
 type Columns = Mapping[str, Sequence[Any] | np.ndarray]  # the names, `mpp` and any `xy`
@@ -27,6 +29,7 @@ _INCIDENTAL = {
     "tile",
     "slides",
     "shards",
+    "counts",
     "finished",
 }
 
@@ -35,6 +38,24 @@ class Status(IntEnum):
     OK = 0
     BARE = 1  # too little tissue to fit stains on: encoded as it came
     UNREADABLE = 2  # its features are NaN
+
+
+class Counts(Record):
+    """What `info` shows, so that it need read no array."""
+
+    bare: int = 0
+    unreadable: int = 0
+    labels: dict[str, int] = {}  # the commonest
+    groups: int = 0
+
+    @classmethod
+    def of(cls, labels: Sequence[str], groups: Sequence[str], status: np.ndarray) -> Self:
+        return cls(
+            bare=int(np.count_nonzero(status == Status.BARE)),
+            unreadable=int(np.count_nonzero(status == Status.UNREADABLE)),
+            labels=dict(sorted(Counter(filter(None, labels)).most_common(MAX_CLASSES))),
+            groups=len(set(groups) - {""}),
+        )
 
 
 class Header(Stored):
@@ -58,6 +79,7 @@ class Header(Stored):
     tile: Tile = Tile()  # what a slide is cut into, to be like these patches
     slides: dict[str, Slide] = {}
     shards: PositiveInt = 1
+    counts: Counts = Counts()
     finished: bool = False
 
     def differs_from(self, other: Self) -> tuple[str, Any, Any] | None:

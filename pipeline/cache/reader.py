@@ -10,7 +10,7 @@ import numpy as np
 
 from pipeline.cache.draft import draft_of, unfinished
 from pipeline.cache.layout import CHECKSUMS, Header, Status, checksum, feature_array
-from pipeline.cache.stores import Store, names_cache, open_store
+from pipeline.cache.stores import Store, names_cache, open_store, read_header
 from pipeline.errors import HistoshiftError, some
 from pipeline.runtime.outputs import PathLike
 from pipeline.runtime.spill import gather
@@ -28,6 +28,7 @@ class FeatureCache:
 
     def __init__(self, path: Path, header: Header) -> None:
         self.path, self.header, self.spec = path, header, header.spec
+        self.slides = header.slides  # each one's status, and the reason for it
 
     def __len__(self) -> int:
         return self.header.rows
@@ -74,12 +75,6 @@ class FeatureCache:
     @cached_property
     def keys(self) -> Sequence[str]:
         return records.keys(self.paths, self.xy)
-
-    @cached_property
-    def slides(self) -> dict[str, records.Slide]:
-        """Each slide's status, and the reason for it."""
-        slides = self.header.slides
-        return slides and records.outcomes(slides, self.paths, self.readable)
 
     @cached_property
     def status(self) -> np.ndarray:
@@ -171,7 +166,7 @@ class FeatureCache:
         """Yield these arrays in whole blocks, about `most_rows` at a time."""
         header = self.header
         with _reading(self.path, "it does not open"), open_store(self.path) as store:
-            if _read_header(store, self.path) != header:
+            if _read_header(self.path) != header:
                 raise HistoshiftError(f"{self.path} was replaced while it was open. Try again.")
             sums = dict(zip(header.arrays, self._checksums.T, strict=True))
             for slab in batched(
@@ -206,8 +201,8 @@ def open_cache(path: PathLike) -> FeatureCache:
         raise HistoshiftError(f"{path} does not exist. Check the path, or make it with `extract`.")
     header = None
     if names_cache(path):
-        with _reading(path, "it does not open"), open_store(path) as store:
-            header = _read_header(store, path)
+        with _reading(path, "it does not open"):
+            header = _read_header(path)
     if header is None:
         raise HistoshiftError(f"{path} is not a histoshift cache. Make one with `extract`.")
     if not header.finished:
@@ -218,14 +213,14 @@ def open_cache(path: PathLike) -> FeatureCache:
 def is_cache(path: Path) -> bool:
     """Tell whether `path` is a cache of ours, whole or not."""
     try:
-        with _reading(path, ""), open_store(path) as store:
-            return store.read_header() is not None
+        with _reading(path, ""):
+            return read_header(path) is not None
     except HistoshiftError:
         return False
 
 
-def _read_header(store: Store, path: Path) -> Header | None:
-    text = store.read_header()
+def _read_header(path: Path) -> Header | None:
+    text = read_header(path)
     return None if text is None else Header.loads(text, path)
 
 

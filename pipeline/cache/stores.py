@@ -1,5 +1,6 @@
 """The one interface over Zarr and HDF5."""
 
+import json
 from contextlib import closing
 from pathlib import Path
 from typing import Literal, Protocol
@@ -17,7 +18,6 @@ type Mode = Literal["r", "r+", "w"]
 class Store(Protocol):
     """Arrays chunked along their rows. Text is NumPy's StringDType."""
 
-    def read_header(self) -> str | None: ...
     def write_header(self, text: str) -> None: ...
     def create(self, name: str, like: np.ndarray, rows: int, block_rows: int) -> None:
         """Make an array of `rows` rows, each shaped and typed as those of `like`."""
@@ -36,6 +36,17 @@ def open_store(path: Path, mode: Mode = "r", *, hdf5: bool | None = None) -> clo
     from pipeline.cache.zarr_store import ZarrStore
 
     return closing(ZarrStore(path, mode))
+
+
+def read_header(path: Path) -> str | None:
+    if path.is_file():
+        import h5py
+
+        with h5py.File(path) as file:
+            text = file.attrs.get(HEADER)
+    else:  # importing zarr would take longer than all the rest of `info`
+        text = json.loads((path / "zarr.json").read_bytes()).get("attributes", {}).get(HEADER)
+    return text.decode() if isinstance(text, bytes) else text if isinstance(text, str) else None
 
 
 def names_cache(path: Path) -> bool:

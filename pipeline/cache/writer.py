@@ -11,11 +11,12 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.cache.draft import draft_header, draft_of
-from pipeline.cache.layout import CHECKSUMS, Block, Columns, Header, checksum
+from pipeline.cache.layout import CHECKSUMS, NAMES, Block, Columns, Counts, Header, Status, checksum
 from pipeline.cache.stores import Store, open_store, wants_hdf5
 from pipeline.cache.zarr_store import ZarrStore
 from pipeline.errors import HistoshiftError
 from pipeline.runtime.outputs import publish, remove, require_space, whole_or_nothing
+from pipeline.slides.records import outcomes
 from pipeline.stored import DIGEST_BYTES
 
 _TYPES = {"mpp": np.float64, "xy": np.int64}  # the other columns are text
@@ -102,7 +103,14 @@ class CacheWriter:
                 if store is not self._store:
                     store.write(name, rows.start, values)
         store.write(CHECKSUMS, 0, sums)
-        store.write_header(self.header.model_copy(update={"finished": True}).dumps())
+        status = self._read_back("status", range(self.header.rows))
+        paths, labels, groups = (self._known[name].tolist() for name in NAMES)
+        final = {
+            "slides": outcomes(self.header.slides, paths, status != Status.UNREADABLE),
+            "counts": Counts.of(labels, groups, status),
+            "finished": True,
+        }
+        store.write_header(self.header.model_copy(update=final).dumps())
 
     def _read_back(self, name: str, rows: range) -> np.ndarray:
         try:

@@ -15,10 +15,6 @@ class ZarrStore:
         self._group = zarr.open_group(path, mode=mode, zarr_format=3, use_consolidated=False)
         self._arrays: dict[str, zarr.Array[Any]] = {}
 
-    def read_header(self) -> str | None:
-        text = self._group.attrs.get(HEADER)
-        return text if isinstance(text, str) else None
-
     def write_header(self, text: str) -> None:
         self._group.attrs[HEADER] = text
 

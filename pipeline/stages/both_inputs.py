@@ -4,6 +4,7 @@ from pathlib import Path
 
 import torch
 
+from pipeline.cache.foreign.locate import holds_features
 from pipeline.classes import classes_in, source_labels
 from pipeline.config import Config
 from pipeline.errors import HistoshiftError, some
@@ -13,7 +14,6 @@ from pipeline.patches.tiles import labelled_only
 from pipeline.results.run_folder import Run
 from pipeline.runtime.outputs import PathLike
 from pipeline.slides.records import Tile
-from pipeline.stages.convert import holds_features
 from pipeline.stages.extraction import Extraction, encoder_for
 
 type Scales = tuple[float | None, float | None]  # microns a pixel, for the source and the target

@@ -4,9 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pipeline.cache.foreign.locate import feature_files
+from pipeline.cache.foreign.locate import feature_files, is_foreign
 from pipeline.cache.reader import FeatureCache, is_cache, open_cache
-from pipeline.cache.stores import names_cache, wants_hdf5
+from pipeline.cache.stores import wants_hdf5
 from pipeline.errors import HistoshiftError, suggest
 from pipeline.patches.manifest import parse_mpp
 from pipeline.runtime import outputs
@@ -51,16 +51,6 @@ def convert(
             with outputs.whole_or_nothing(output) as draft:
                 write_layout(cache, draft, layout)
     return None
-
-
-def is_foreign(path: Path) -> bool:
-    if path.suffix.lower() == ".npz":
-        return path.is_file()
-    return not (path / "zarr.json").exists() and bool(feature_files(path))
-
-
-def holds_features(path: Path) -> bool:
-    return names_cache(path) or is_foreign(path)
 
 
 def as_cache(

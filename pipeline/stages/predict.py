@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import torch
 
+from pipeline.cache.foreign.locate import holds_features
 from pipeline.cache.layout import Status, feature_array
 from pipeline.cache.reader import FeatureCache
 from pipeline.errors import HistoshiftError
@@ -22,7 +23,7 @@ from pipeline.runtime import outputs
 from pipeline.runtime.device import choose_device, choose_precision
 from pipeline.runtime.outputs import PathLike
 from pipeline.slides.records import outcomes
-from pipeline.stages.convert import as_cache, holds_features
+from pipeline.stages.convert import as_cache
 from pipeline.stain.batches import NormalisedPatches, report_skipped
 from pipeline.stain.cohort import fit_shared
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.cache.layout import Header, Status
+from pipeline.cache.layout import Header
 from pipeline.cache.reader import FeatureCache, open_cache
 from pipeline.cache.salvage import Salvage
 from pipeline.cache.writer import CacheWriter
@@ -82,8 +82,7 @@ def write_blocks(
 def opened(job: Extraction, output: Path) -> FeatureCache:
     """Open the finished cache, and say what it lacks."""
     cache = open_cache(output)
-    bare = np.count_nonzero(cache.status == Status.BARE)
-    report_skipped(job.patches, np.flatnonzero(~cache.readable).tolist(), int(bare))
+    report_skipped(job.patches, np.flatnonzero(~cache.readable).tolist(), cache.header.counts.bare)
     return cache
 
 

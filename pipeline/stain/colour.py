@@ -15,9 +15,14 @@ def _linear(rgb: Tensor) -> Tensor:
     return torch.where(value > 0.04045, curve, value / 12.92)
 
 
+_LUMINANCES = _XYZ[1, :, None] * _linear(torch.arange(256.0))
+
+
 def luminance(rgb: Tensor) -> Tensor:
-    """Return relative luminance from 0 to 1, B x pixels."""
-    return (_linear(rgb) * _XYZ[1, :, None].to(rgb.device)).sum(-2)
+    """Return the relative luminance of 8-bit pixels, from 0 to 1: B x pixels."""
+    tables = zip(_LUMINANCES.to(rgb.device), rgb.unbind(1), strict=True)
+    red, green, blue = (table.index_select(0, one.int().flatten()) for table, one in tables)
+    return torch.add(red, green).add_(blue).view(len(rgb), -1)
 
 
 def to_lab(rgb: Tensor) -> Tensor:

@@ -17,9 +17,11 @@ def solve(density: Tensor, stains: Tensor, penalty: float = PENALTY) -> Tensor:
     """
     g = (stains[:, :1] * stains[:, 1:]).sum(2, keepdim=True)
     unmixing = (stains - g * stains.flip(1)) / (1 - g * g).clamp(min=1e-6)
-    both = torch.bmm(unmixing, density).sub_(penalty / (1 + g))
-    alone = torch.bmm(stains, density).sub_(penalty)
-    return both.clamp_(max=alone).relu_()
+    offsets = torch.cat([-penalty / (1 + g), torch.full_like(g, -penalty)], 1).repeat_interleave(
+        2, 1
+    )
+    both, alone = torch.baddbmm(offsets, torch.cat([unmixing, stains], 1), density).chunk(2, 1)
+    return torch.minimum(both, alone).relu_()
 
 
 def percentile(values: Tensor, percent: float) -> Tensor:

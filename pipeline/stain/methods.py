@@ -17,10 +17,16 @@ from pipeline.stain.two_stains import TwoStains
 class Method(Protocol):
     """Pixels are B x 3 x count. A fit is a row of numbers, as `StainFit` describes."""
 
-    def fit(self, tissue: Tensor, rgb: Tensor) -> tuple[Tensor, Tensor]:
-        """Fit each image, from a sample of its tissue and all of it. Say which fits are usable."""
+    def describe(self, tissue: Tensor, rgb: Tensor) -> tuple[Tensor, Tensor]:
+        """Begin each image's fit, from a sample of its tissue. Say which fits are usable."""
 
-    def apply(self, rgb: Tensor, density: Tensor, fits: Tensor, reference: Tensor) -> Tensor:
+    def separate(self, rgb: Tensor, density: Tensor, fits: Tensor) -> Tensor:
+        """Express the pixels in the terms of a fit, which need only be begun."""
+
+    def complete(self, described: Tensor, separated: Tensor) -> tuple[Tensor, Tensor]:
+        """Finish each fit, from all of its image. Say which fits are usable."""
+
+    def remix(self, separated: Tensor, fits: Tensor, reference: Tensor) -> Tensor:
         """Return the normalised optical density."""
 
 
@@ -29,6 +35,7 @@ METHODS: dict[str, Method] = {
     "macenko": TwoStains(macenko.fit_stains),
     "reinhard": Reinhard(),
 }
+_CACHED_PIXELS = 1 << 18  # on the CPU, passes over more than this wait for memory
 type Normalise = Callable[
     [Tensor, StainSpec, Sequence[StainFit | None] | None], tuple[Tensor, Tensor]
 ]
@@ -47,14 +54,20 @@ def normalise(
         return images, bare
     method = METHODS[spec.method]
     if shared is None:
-        fits, usable = method.fit(tissue, rgb)
+        fits, usable = method.describe(tissue, rgb)
     else:
         fits = torch.tensor([fit or spec.reference for fit in shared], device=rgb.device)
         usable = torch.tensor([fit is not None for fit in shared], device=rgb.device)
     bare |= ~usable
-    density = to_density(rgb)
-    reference = torch.tensor(spec.reference, device=rgb.device)
-    result = to_rgb(keep_glass(density, method.apply(rgb, density, fits, reference)))
+    reference, result = torch.tensor(spec.reference, device=rgb.device), torch.empty_like(rgb)
+    count = max(1, _CACHED_PIXELS // rgb.shape[2]) if rgb.is_cpu else len(rgb)
+    for part in (slice(start, start + count) for start in range(0, len(rgb), count)):
+        density, own = to_density(rgb[part]), fits[part]
+        separated = method.separate(rgb[part], density, own)
+        if shared is None:
+            own, usable = method.complete(own, separated)
+            bare[part] |= ~usable
+        result[part] = to_rgb(keep_glass(density, method.remix(separated, own, reference)))
     return unless_bare(bare, rgb, result).view(images.shape), bare
 
 
@@ -66,5 +79,7 @@ def unless_bare(bare: Tensor, before: Tensor, after: Tensor) -> Tensor:
 
 def fit_one(method: str, tissue: Tensor, rgb: Tensor) -> StainFit | None:
     """Return a fit to store, of 1 x 3 x count pixels, or None if they show no two stains."""
-    fits, usable = METHODS[method].fit(tissue, rgb)
-    return tuple(round(number, 4) for number in fits[0].tolist()) if usable.item() else None
+    chosen = METHODS[method]
+    described, sound = chosen.describe(tissue, rgb)
+    fits, usable = chosen.complete(described, chosen.separate(rgb, to_density(rgb), described))
+    return tuple(round(number, 4) for number in fits[0].tolist()) if sound & usable else None

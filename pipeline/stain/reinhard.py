@@ -10,10 +10,15 @@ MIN_DEVIATION = 0.5  # below it a channel is noise, as a and b are in a grey ima
 
 
 class Reinhard:
-    def fit(self, tissue: Tensor, rgb: Tensor) -> tuple[Tensor, Tensor]:
+    def describe(self, tissue: Tensor, rgb: Tensor) -> tuple[Tensor, Tensor]:
         deviation, mean = torch.std_mean(to_lab(rgb), dim=2, correction=0)
         return torch.cat([mean, deviation], 1), deviation.amin(1) > MIN_DEVIATION
 
-    def apply(self, rgb: Tensor, density: Tensor, fits: Tensor, reference: Tensor) -> Tensor:
-        standard = (to_lab(rgb) - fits[:, :3, None]) / fits[:, 3:, None]
-        return to_density(from_lab(standard * reference[3:, None] + reference[:3, None]))
+    def separate(self, rgb: Tensor, density: Tensor, fits: Tensor) -> Tensor:
+        return (to_lab(rgb) - fits[:, :3, None]) / fits[:, 3:, None]
+
+    def complete(self, described: Tensor, separated: Tensor) -> tuple[Tensor, Tensor]:
+        return described, described.isfinite().all(1)
+
+    def remix(self, separated: Tensor, fits: Tensor, reference: Tensor) -> Tensor:
+        return to_density(from_lab(separated * reference[3:, None] + reference[:3, None]))

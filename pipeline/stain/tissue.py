@@ -34,10 +34,14 @@ def sample_tissue(rgb: Tensor, count: int = SAMPLE_PIXELS) -> tuple[Tensor, Tens
     positions = _scattered(pixels, min(pixels, count)).to(rgb.device)
     probed = rgb.gather(2, positions.expand(len(rgb), 3, -1))
     tissue = luminance(probed) < TISSUE_LUMINANCE
-    found = tissue.sum(1, keepdim=True, dtype=torch.int32)
-    tissue_first = tissue.logical_not().argsort(dim=1, stable=True)
-    turns = torch.arange(count, dtype=torch.int32, device=rgb.device) % found.clamp(min=1)
-    sample = probed.gather(2, tissue_first.gather(1, turns.long())[:, None].expand(-1, 3, -1))
+    ranks = tissue.cumsum(1)  # from 1; the other pixels all go to place 0
+    found, places = ranks[:, -1:], torch.arange(len(positions), device=rgb.device).expand_as(ranks)
+    listed = ranks.new_zeros(len(rgb), len(positions) + 1).scatter_(1, ranks * tissue, places)[
+        :, 1:
+    ]
+    turns = torch.arange(count, dtype=torch.float32, device=rgb.device).add_(0.5)
+    turns = turns - (turns / found.clamp(min=1)).floor_().mul_(found.clamp(min=1))  # % is slow
+    sample = probed.gather(2, listed.gather(1, turns.long())[:, None].expand(-1, 3, -1))
 
     scarce = found[:, 0] / len(positions) < max(MIN_TISSUE_SHARE, MIN_TISSUE_PIXELS / pixels)
     flat = sample[..., :512].float().std(2).amax(1) < MIN_CONTRAST

@@ -19,19 +19,23 @@ MIN_STRENGTH = 0.05
 class TwoStains:
     fit_stains: Callable[[Tensor], Tensor]
 
-    def fit(self, tissue: Tensor, rgb: Tensor) -> tuple[Tensor, Tensor]:
+    def describe(self, tissue: Tensor, rgb: Tensor) -> tuple[Tensor, Tensor]:
         sample = to_density(tissue)
         stains = self.fit_stains(sample)
         swapped = stains[:, :1, :1] < stains[:, 1:, :1]  # haematoxylin absorbs more red
         stains = torch.where(swapped, stains.flip(1), stains)
-        strength = percentile(solve(to_density(rgb), stains), 99).clamp(min=1e-3)
-        usable = (_spread(sample[..., :4096]) > MIN_SPREAD) & (strength.amin(1) > MIN_STRENGTH)
-        return torch.cat([stains.flatten(1), strength], 1), usable
+        return stains.flatten(1), _spread(sample[..., :4096]) > MIN_SPREAD
 
-    def apply(self, rgb: Tensor, density: Tensor, fits: Tensor, reference: Tensor) -> Tensor:
-        amounts = solve(density, fits[:, :6].reshape(-1, 2, 3))
+    def separate(self, rgb: Tensor, density: Tensor, fits: Tensor) -> Tensor:
+        return solve(density, fits[:, :6].reshape(-1, 2, 3))
+
+    def complete(self, described: Tensor, separated: Tensor) -> tuple[Tensor, Tensor]:
+        strength = percentile(separated, 99).clamp(min=1e-3)
+        return torch.cat([described, strength], 1), strength.amin(1) > MIN_STRENGTH
+
+    def remix(self, separated: Tensor, fits: Tensor, reference: Tensor) -> Tensor:
         gain = reference[6:] / fits[:, 6:]
-        return torch.bmm(reference[:6].reshape(2, 3).T * gain[:, None], amounts)
+        return torch.bmm(reference[:6].reshape(2, 3).T * gain[:, None], separated)
 
 
 def _spread(density: Tensor) -> Tensor:

@@ -30,7 +30,7 @@ def fit_stains(density: Tensor) -> Tensor:
 
 def _refit(stains: Tensor, density: Tensor) -> Tensor:
     amounts = solve(density, stains, PENALTY)
-    overlap = (amounts[:, 0] * amounts[:, 1]).sum(1, keepdim=True)
+    overlap = torch.bmm(amounts[:, :1], amounts[:, 1:].mT)[:, 0]
     explained = torch.bmm(amounts, density.mT)
     fitted = list(stains.unbind(1))
     for j in (0, 1):

@@ -3,16 +3,25 @@
 import numpy as np
 import pytest
 import torch
+from sklearn.base import clone
 
 import pipeline
-from pipeline.config import load_config
+from benchmarks.bench import random_weights
+from pipeline.config import CACHED_SYSTEMS, load_config
+from pipeline.learn import fit
+from pipeline.learn.batches import Batch
+from pipeline.learn.discriminant import Discriminant
+from pipeline.learn.network import Head
+from pipeline.learn.objective import Objective
+from pipeline.learn.step import Learner
+from pipeline.learn.whitening import Whitening
 from pipeline.patches.geometry import frame
 from pipeline.patches.views import vary
-from pipeline.stages.adapt import adapt
 from pipeline.stages.evaluate import evaluate
+from pipeline.stages.fine_tune import fine_tune
 from pipeline.stain.methods import normalise
 from pipeline.stain.reference import stain_spec
-from tests.support import BRIEF, ENCODER, SMALL, tissue
+from tests.support import BRIEF, ENCODER, SMALL, blobs, tissue
 
 
 @pytest.mark.parametrize("method", ["vahadane", "macenko", "reinhard"])
@@ -39,23 +48,56 @@ def test_stains_agree_with_the_cpus_and_repeat(method):
     np.testing.assert_array_equal(gpu, again)
 
 
+@pytest.fixture(scope="module")
+def offline(tmp_path_factory):
+    """Settings for a ResNet-18 with random weights, since a GPU's host may reach no hub."""
+    random_weights(ENCODER, weights := tmp_path_factory.mktemp("weights") / "random.safetensors")
+    return SMALL | {"encoder.name": ENCODER, "encoder.weights": weights}
+
+
 @pytest.mark.cuda
 @pytest.mark.parametrize(("precision", "bound"), [("fp32", 0.01), ("auto", 0.06)])
-def test_both_stages(labs, tmp_path, precision, bound):
+def test_extraction_agrees_with_the_cpus(labs, offline, tmp_path, precision, bound):
     exact = pipeline.extract(
-        labs[0],
-        tmp_path / "a.zarr",
-        encoder=ENCODER,
-        settings=SMALL,
-        precision="fp32",
-        device="cpu",
+        labs[0], tmp_path / "a.zarr", settings=offline, precision="fp32", device="cpu"
     )
-    source, target = (
-        pipeline.extract(
-            lab, tmp_path / f"{lab.name}.h5", like=exact, precision=precision, device="cuda"
+    ours = pipeline.extract(
+        labs[0], tmp_path / "a.h5", settings=offline, precision=precision, device="cuda"
+    )
+    assert np.linalg.norm(ours.read(views=8) - exact.read(views=8)) < bound * np.linalg.norm(
+        exact.read(views=8)
+    )
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("config", ["default", "paper", "gvb-gd"])
+def test_a_recorded_step_learns_as_an_eager_one_does(config, monkeypatch):
+    (x, y), (target, truth) = blobs([60] * 3), blobs([60] * 3, 1, 0.3)
+    adapter = pipeline.DomainAdapter(config, settings=BRIEF, device="cuda")
+    recorded = clone(adapter).fit(x, y, X_target=target)
+    monkeypatch.setattr(fit, "can_record", lambda *_: False)
+    eager = adapter.fit(x, y, X_target=target)
+    assert recorded.score(target, truth) > 0.9
+    assert recorded.history_[-1]["loss"] == pytest.approx(eager.history_[-1]["loss"], rel=0.05)
+
+
+@pytest.mark.cuda
+def test_end_to_end(labs, offline, tmp_path):
+    run = fine_tune(*labs, tmp_path / "run", settings=offline | BRIEF, device="cuda", report=False)[
+        0
+    ]
+    assert evaluate(run.path).accuracy > 0.5
+
+
+@pytest.mark.parametrize("name", [*CACHED_SYSTEMS[1:], "default"])
+def test_a_step_reads_nothing_back_from_its_device(name):
+    config = load_config(name)
+    with torch.device("meta"):
+        head = Head(Whitening(6, 2), Discriminant(6, 3), 3, 5, config.network.bridges)
+        learner = Learner(head, Objective(config, 5, 3, torch.ones(3)))
+        batch, strength = (
+            Batch(torch.ones(8, 6), torch.ones(4, dtype=torch.long), torch.ones(4, 3)),
+            torch.ones(()),
         )
-        for lab in labs
-    )
-    assert np.linalg.norm(source.features - exact.features) < bound * np.linalg.norm(exact.features)
-    adapt(exact.path, target.path, tmp_path / "run", settings=BRIEF, device="cuda")
-    assert evaluate(tmp_path / "run").accuracy > 0.8
+    learner(batch, strength)[0].backward()
+    assert all(one.grad.is_meta for one in learner.parameters())
