@@ -19,6 +19,8 @@ type Results = Iterator[tuple[str, str, Trial]]  # row, mix, trial
 NO_ALIGNMENT = {f"losses.{name}": 0 for name in ("cdan", "im", "mcc", "mmd", "plmmd")}
 ABLATIONS = {
     "no smoothing over neighbours": {"teacher.smoothing": 0},
+    "no share for a patch's own score": {"teacher.own_share": 0},
+    "no recentring": {"teacher.recentring": 0},
     "no teacher to distil": {"losses.distil": 0},
     "no teacher, and no estimate of the mix": {"losses.distil": 0, "teacher.mix": False},
     "no estimate of the mix": {"teacher.mix": False},
@@ -27,8 +29,8 @@ ABLATIONS = {
     "stage 4 alone": {"network.stages": [4]},
 }
 GRID = [
-    {"teacher.neighbours": k, "teacher.smoothing": smoothing}
-    for k, smoothing in product((5, 7, 10, 14, 20), (0.8, 0.85, 0.92, 0.96))
+    {"teacher.neighbours": k, "teacher.smoothing": smoothing, "teacher.recentring": rate}
+    for k, smoothing, rate in product((7, 10, 14), (0.85, 0.92, 0.96), (0, 0.3, 0.6))
 ]
 
 

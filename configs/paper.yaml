@@ -29,6 +29,8 @@ network:
 teacher:
   neighbours: 10
   smoothing: 0.92
+  own_share: 0.25
+  recentring: 0.3
   mix: false
 losses:
   ce: 1.0

@@ -65,6 +65,8 @@ class NetworkConfig(Record):
 class TeacherConfig(Record):
     neighbours: Annotated[int, Field(ge=1, le=100)]
     smoothing: Annotated[float, Field(ge=0, le=0.99)]
+    own_share: Annotated[float, Field(ge=0, le=1)]
+    recentring: Annotated[float, Field(ge=0, le=1)]
     mix: bool
 
 

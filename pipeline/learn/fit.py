@@ -82,7 +82,7 @@ def plan(
     config, source, device = problem.config, problem.source, head.temperature.device
     target = teacher = mix = chances = None
     if config.losses.adapts:
-        target = Sampler(len(problem.target))
+        target = Sampler(len(problem.order))
         if config.losses.distil:
             teacher = problem.teacher.to(device)
         if config.teacher.mix:

@@ -40,14 +40,20 @@ class Problem:
     """All that training may know. There is no place for the target's labels.
 
     Class folders set the order of the target's rows, so not even that may be used: `order` sorts
-    them by value, and what follows from the target is in that order.
+    them by value, and what follows from the target is in that order. It lists no more rows than
+    training will draw.
     """
 
     def __init__(self, source: Source, target: np.ndarray, config: Config) -> None:
         self.source, self.target, self.config = source, torch.from_numpy(target), config
-        self.order = torch.from_numpy(
-            np.argsort(target[:, 0].sum(1, dtype=np.float64), kind="stable")
+        order, train = (
+            np.argsort(target[:, 0].sum(1, dtype=np.float64), kind="stable"),
+            config.train,
         )
+        drawn = min(
+            len(order), train.epochs * train.batch_size * (train.max_epoch_steps or len(order))
+        )
+        self.order = torch.from_numpy(order[np.arange(drawn) * len(order) // drawn])
 
     @cached_property
     def teacher(self) -> Tensor:
@@ -61,7 +67,7 @@ class Problem:
     @property
     def sample(self) -> slice:
         """Select enough places in `order` to measure on."""
-        return slice(None, None, -(-len(self.target) // SAMPLED_TARGET_ROWS))
+        return slice(None, None, -(-len(self.order) // SAMPLED_TARGET_ROWS))
 
     @property
     def sampled(self) -> Tensor:

@@ -9,6 +9,7 @@ from pipeline.learn.discriminant import Discriminant
 from pipeline.learn.whitening import Whitening
 
 SHARPNESS = 7.0  # from smoothed scores to logits
+RECENTRING_ROUNDS, LEAST_FACTOR = 3, 0.3
 GRAPH_ROWS = 4096  # a larger cohort is dealt into several graphs, so that time grows with its size
 
 
@@ -20,13 +21,32 @@ def teach(
     config: TeacherConfig,
 ) -> Tensor:
     """Return m x K probabilities for m x D features, in `order`. No mix of classes is assumed."""
-    graphs = -(-len(target) // GRAPH_ROWS)
-    logits = torch.empty(len(target), len(discriminant.centres))
+    graphs = -(-len(order) // GRAPH_ROWS)
+    result = torch.empty(len(order), len(discriminant.centres))
     for start in range(graphs):
         whitened = whitening(target[order[start::graphs]])
         scores = discriminant(whitened)
         if config.smoothing and len(scores) > 1:
             links = neighbours.graph(neighbours.places(whitened, scores), config.neighbours)
-            scores = neighbours.smooth(scores, links, config.smoothing)
-        logits[start::graphs] = SHARPNESS * scores
-    return logits.softmax(1)
+            # Where classes overlap, a patch knows more of its class than its neighbours do.
+            scores = neighbours.smooth(scores, links, config.smoothing).lerp(
+                scores, config.own_share
+            )
+        result[start::graphs] = scores
+    centred = recentre(result, discriminant(discriminant.centres), config.recentring)
+    return (SHARPNESS * centred).softmax(1)
+
+
+def recentre(scores: Tensor, class_scores: Tensor, rate: float) -> Tensor:
+    """Move the cohort's mean score towards what its estimated mix implies.
+
+    A lab's bias moves every score alike, and smoothing would hand ever more patches to the class
+    that it favours. `class_scores` are those of the source's class centres, K x K. Another lab's
+    classes lie nearer the middle, by a factor that a regression gives.
+    """
+    for _ in range(RECENTRING_ROUNDS):
+        expected = (SHARPNESS * scores).softmax(1) @ class_scores
+        spread = expected - expected.mean(0)
+        factor = (spread * scores).sum() / spread.square().sum().clamp(min=1e-6)
+        scores = scores - rate * (scores.mean(0) - factor.clamp(LEAST_FACTOR, 1) * expected.mean(0))
+    return scores

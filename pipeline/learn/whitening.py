@@ -27,10 +27,10 @@ class Whitening(nn.Module):
         self.register_buffer("kept", torch.ones(rank))
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.muted((self._rooted(x) - self.mean) / self.scale)
+        return self.muted((self._rooted(x) - self.mean).div_(self.scale))
 
     def muted(self, z: Tensor) -> Tensor:
-        return z + (z @ self.basis * (self.kept - 1)) @ self.basis.T if len(self.kept) else z
+        return z.addmm(z @ self.basis * (self.kept - 1), self.basis.T) if len(self.kept) else z
 
     def standardise(self, rows: Tensor, *, root: bool = False) -> None:
         """Take the mean and deviation of `rows`. Roots are for the long tails of ReLU outputs."""
@@ -48,10 +48,12 @@ class Whitening(nn.Module):
         self.kept = (shrinkage / (shrinkage + variances / typical)).sqrt()
 
     def _rooted(self, x: Tensor) -> Tensor:
+        if x.is_cpu and not self.root:  # asking a GPU would make it wait
+            return x
         roots = x.detach().abs().sqrt_().copysign_(x.detach())
         if x.requires_grad:  # the true slope is infinite at 0, where ReLU leaves many features
             roots = roots + (x - x.detach()) / (2 * roots.abs() + 0.05)
-        return torch.where(self.root, roots, x)
+        return roots if x.is_cpu else torch.where(self.root, roots, x)
 
 
 def principal_axes(rows: Tensor, rank: int) -> tuple[Tensor, Tensor]:

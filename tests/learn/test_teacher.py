@@ -5,6 +5,7 @@ import pytest
 import torch
 from scipy.sparse import csr_array
 
+from benchmarks.bench import synthetic_features
 from pipeline.config import load_config
 from pipeline.learn import neighbours, teacher
 from pipeline.learn.discriminant import Discriminant, sample_by_class
@@ -69,6 +70,18 @@ def test_the_teacher_is_right_under_any_mix(counts, graph_rows, monkeypatch):
     right = problem.teacher.argmax(1).numpy() == truth[problem.order]
     assert right.mean() > 0.98
     np.testing.assert_allclose(problem.mix, np.array(counts) / sum(counts), atol=0.02)
+
+
+@pytest.mark.parametrize("shift", [0, 0.5, 1])
+def test_the_teacher_does_no_harm_where_classes_overlap_with_no_gap(shift):
+    (x, y), (target, truth) = (
+        synthetic_features(3000, 128, 1),
+        synthetic_features(2000, 128, 2, shift),
+    )
+    problem = Problem(Source.of(x[:, None], y, load_config()), target[:, None], load_config())
+    whitening, scores = problem.source.classifier
+    alone = np.mean(scores(whitening(torch.from_numpy(target))).argmax(1).numpy() == truth)
+    assert np.mean(problem.teacher.argmax(1).numpy() == truth[problem.order]) > alone - 0.03
 
 
 def test_held_out_accuracy_is_not_fooled_by_slides():
