@@ -103,7 +103,8 @@ def trials(
 
 
 def _judge(job: Job, folder: Path, ended: Ended, expected: str) -> str:
-    if "Traceback" in ended.text:
+    # Python itself may note, as it exits, an object whose making Ctrl-C cut short.
+    if ended.text.count("Traceback") > ended.text.count("Exception ignored"):
         return ended.text
     if (found := job.result(folder)) is None:
         if not ended.status:

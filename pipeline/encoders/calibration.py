@@ -15,9 +15,9 @@ from torch import Tensor
 from pipeline.config import ViewsConfig
 from pipeline.encoders import int8_resnet
 from pipeline.patches.synthetic import CLASSES, LAB_A, LAB_B, draw_patch
-from pipeline.patches.views import vary
 from pipeline.runtime.device import upload
 from pipeline.runtime.outputs import whole_or_nothing
+from pipeline.stain.views import vary
 from pipeline.stored import crc32
 
 METHOD = 1  # raise it with any change to the images or the quantisation, so that none is reused

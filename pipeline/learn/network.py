@@ -11,6 +11,7 @@ from pipeline.learn.reversal import Strength
 from pipeline.learn.whitening import Whitening
 
 _ROWS_AT_A_TIME = 4096
+_LOGIT_WEIGHT = 2  # in an embedding, so that a few logits count about as much as all of f
 
 
 class Outputs(NamedTuple):
@@ -81,11 +82,13 @@ class Head(nn.Module):
 
     @torch.inference_mode()
     def infer(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return each row's features and class probabilities, which depend on no other row."""
+        """Return each row's embedding and class probabilities, which depend on no other row."""
         self.eval()
         parts = [
             self(torch.tensor(part, dtype=torch.float32, device=self.temperature.device))[:2]
             for part in np.split(rows, range(_ROWS_AT_A_TIME, len(rows), _ROWS_AT_A_TIME))
         ]
         features, logits = (torch.cat(column).cpu() for column in zip(*parts, strict=True))
+        if self.discriminant is not None:  # f is then only a correction, and hides the easy classes
+            features = torch.cat([features, _LOGIT_WEIGHT * logits], 1)
         return features.numpy(), (logits.double() / self.temperature.item()).softmax(1).numpy()

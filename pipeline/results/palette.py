@@ -3,7 +3,7 @@
 import numpy as np
 
 # Okabe and Ito's colours, then two of Paul Tol's: colour-blind readers can tell them apart.
-_HUES = "0072B2 D55E00 009E73 E69F00 CC79A7 56B4E9 F0E442 555555 332288 882255"
+_HUES = "0072B2 D55E00 009E73 E69F00 CC79A7 555555 F0E442 56B4E9 332288 882255"
 
 
 def colours(count: int) -> np.ndarray:

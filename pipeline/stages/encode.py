@@ -16,12 +16,12 @@ from pipeline.encoders.encoder import Encoder
 from pipeline.errors import HistoshiftError
 from pipeline.patches.decode import current_digest
 from pipeline.patches.geometry import frame
-from pipeline.patches.views import make_view
 from pipeline.runtime.device import true_float32
 from pipeline.runtime.progress import progress
 from pipeline.runtime.workers import batch_rows, in_parallel
 from pipeline.spec import FeatureSpec
 from pipeline.stain.batches import Batch, NormalisedPatches
+from pipeline.stain.views import make_view
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,11 @@ from torch import Tensor
 from pipeline.config import ViewsConfig
 from pipeline.learn.batches import Draw
 from pipeline.patches.geometry import frame
-from pipeline.patches.views import flipped, make_view
 from pipeline.runtime.device import upload
 from pipeline.runtime.team import Team
 from pipeline.spec import FeatureSpec
 from pipeline.stain.pixel_store import PixelStore
+from pipeline.stain.views import flipped, make_view
 
 SOURCE, TARGET = 0, 1
 

@@ -16,11 +16,11 @@ from pipeline.learn.objective import Objective
 from pipeline.learn.step import Learner
 from pipeline.learn.whitening import Whitening
 from pipeline.patches.geometry import frame
-from pipeline.patches.views import vary
 from pipeline.stages.evaluate import evaluate
 from pipeline.stages.fine_tune import fine_tune
 from pipeline.stain.methods import normalise
 from pipeline.stain.reference import stain_spec
+from pipeline.stain.views import vary
 from tests.support import BRIEF, ENCODER, SMALL, blobs, tissue
 
 

@@ -3,7 +3,7 @@ import torch
 from scipy.ndimage import gaussian_filter
 
 from pipeline.config import load_config
-from pipeline.patches.views import _blur, vary, view_zoom
+from pipeline.stain.views import _blur, vary, view_zoom
 from tests.support import tissue
 
 IMAGES = torch.tensor(tissue(3, 48)).permute(0, 3, 1, 2).float()
