@@ -18,7 +18,11 @@ def list_zip(path: Path, images: tuple[str, ...]) -> tuple[Path, dict[str, zipfi
     """Return the folder that wraps the files ending in `images`, and every member below it."""
     try:
         listed = open_zip(path).infolist()
-    except (zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError):
+    except UnicodeDecodeError:
+        raise HistoshiftError(
+            f"The names in {path} are not UTF-8. Unzip it, and give the folder."
+        ) from None
+    except (zipfile.BadZipFile, NotImplementedError):
         raise HistoshiftError(f"{path} is not a whole zip file. Copy or fetch it again.") from None
     total = sum(member.file_size for member in listed)
     if total > max(1 << 30, MAX_EXPANSION * path.stat().st_size):

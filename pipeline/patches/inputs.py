@@ -12,7 +12,7 @@ from pipeline.patches.archive import is_clutter, list_zip
 from pipeline.patches.manifest import parse_mpp, read_manifest
 from pipeline.patches.patchset import PatchSet, open_zip
 from pipeline.runtime.outputs import PathLike
-from pipeline.slides.detect import SLIDE_SUFFIXES, TIFF_SUFFIXES, is_tiff_slide
+from pipeline.slides.detect import SLIDE_SUFFIXES, TIFF_SUFFIXES, tiff_kind
 from pipeline.slides.records import Tile
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", *TIFF_SUFFIXES, ".bmp", ".webp")
@@ -68,17 +68,17 @@ def slide_rows(files: PatchSet) -> list[int]:
     names = [path.lower() for path in files.paths]
     tiffs = [row for row, name in enumerate(names) if name.endswith(TIFF_SUFFIXES)]
     sample = [] if files.members else tiffs[:: len(tiffs) // _SNIFFED_TIFFS + 1]
-    tiled = any(is_tiff_slide(files.root / files.paths[row]) for row in sample)
-    suffixes = SLIDE_SUFFIXES + (TIFF_SUFFIXES if tiled else ())
-    slides = [row for row, name in enumerate(names) if name.endswith(suffixes)]
+    slides = [row for row, name in enumerate(names) if name.endswith(SLIDE_SUFFIXES)]
+    if slides or any(tiff_kind(files.root / files.paths[row]) == "slide" for row in sample):
+        slides += [row for row in tiffs if tiff_kind(files.root / files.paths[row]) != "patch"]
     stems = tuple(names[row].rpartition(".")[0] for row in slides)
-    for row, name in enumerate(names if slides else ()):
-        if not name.endswith(suffixes) and not name.startswith(stems):
+    for row in sorted(set(range(len(names))) - set(slides)) if slides else ():
+        if not names[row].startswith(stems):
             raise HistoshiftError(
                 f"{files.origin} holds both whole slides, such as {files.paths[slides[0]]}, and "
                 f"patches, such as {files.paths[row]}. Give one kind at a time."
             )
-    return slides
+    return sorted(slides)
 
 
 def _walk(folder: Path, prefix: str = "", above: tuple[Path, ...] = ()) -> Iterator[str]:

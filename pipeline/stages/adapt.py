@@ -4,7 +4,9 @@ from pathlib import Path
 
 import torch
 
+from pipeline.cache.foreign.locate import is_foreign
 from pipeline.config import Config, ConfigLike, Settings, load_config
+from pipeline.errors import HistoshiftError
 from pipeline.learn.fit import fit_head, refuse_uncacheable
 from pipeline.results import run_folder
 from pipeline.results.predictions import Predictions
@@ -41,10 +43,17 @@ def adapt(
         output,
         *(one for one in map(Path, (source, target)) if one.resolve().parent != own.resolve()),
     )
+    foreign = [is_foreign(Path(one)) for one in (source, target)]
+    if any(foreign):  # one --mpp serves both, and a cache of ours has its scale already
+        mpp = (mpp[0] if foreign[0] else None, mpp[1] if foreign[1] else None)
     with run_folder.claim(output, overwrite):
         labelled = as_cache(Path(source), own / "source.zarr", labels, mpp[0])
         unlabelled = as_cache(Path(target), own / "target.zarr", None, mpp[1])
         refuse_contradiction(labelled.spec, source, resolved, settings or {})
+        if "views.count" in (settings or {}) and resolved.views.count != labelled.header.views:
+            raise HistoshiftError(
+                f"{source} has {labelled.header.views} views, and all are used. Leave out --views."
+            )
         cohorts = Cohorts.load(labelled, unlabelled, resolved, output.absolute().parent)
         cohorts.report_overlap()
         return train_and_save(cohorts, output, resolved, chosen)

@@ -81,6 +81,7 @@ def scene(labs, caches, run, tmp_path_factory):
         ("adapt --from-cache a.zarr b.h5 -o mine --overwrite", "never replaced"),
         ("adapt --from-cache a.zarr b.h5 -o x --encoder resnet50", "encoder.name is set to"),
         ("adapt --from-cache a.zarr b.h5 -o x --set train.learning_rate=1e30", "diverged"),
+        ("adapt --from-cache a.zarr b.h5 -o x --views 2", "has 8 views"),
         ("predict run flat.zarr -o x.csv", "size is 96"),
         ("predict run b.h5 -o mine.csv --overwrite", "never replaced"),
         ("predict harmed b.h5 -o x.csv", "model.safetensors was altered"),

@@ -1,5 +1,6 @@
 import csv
 import shutil
+import zipfile
 
 import pytest
 from hypothesis import assume, given
@@ -125,3 +126,14 @@ def test_any_spreadsheets_manifest(
         )
     found = list_files(path, names_only=True)
     assert (found.paths, found.labels) == ([f"a b/{at}.png" for at in range(len(labels))], labels)
+
+
+def test_a_zip_that_does_not_say_how_its_names_are_encoded(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "a.zip", "w") as archive:
+        for name in ("XXpith/a.png", "other/b.png"):
+            archive.writestr(name, b"")
+    (tmp_path / "mac.zip").write_bytes(path.read_bytes().replace(b"XX", "é".encode()))
+    (tmp_path / "windows.zip").write_bytes(path.read_bytes().replace(b"XX", "éé".encode("cp437")))
+    assert open_input(tmp_path / "mac.zip").labels == ["other", "épith"]
+    with pytest.raises(HistoshiftError, match="not UTF-8"):
+        open_input(tmp_path / "windows.zip")

@@ -16,7 +16,7 @@ from pipeline.stages.evaluate import evaluate
 from pipeline.stages.fine_tune import fine_tune
 from pipeline.stages.predict import predict
 from tests.slide_support import SHAPE, SIDE, annotate, cell_of, drawn, layout, ring, write_slide
-from tests.support import BRIEF, as_options, everything_in, probabilities, rows_of
+from tests.support import BRIEF, as_options, everything_in, probabilities, rows_of, save, tissue
 
 
 def test_each_slide_is_right_whatever_its_mix(slide_run, slide_cache):
@@ -213,8 +213,9 @@ def test_an_audit_of_tiles(cli, slide_run, tmp_path):
     )
 
 
-def test_a_slide_among_patches_is_refused(cli, labs, tmp_path):
-    folder = shutil.copytree(labs[1], tmp_path / "in")
+@pytest.mark.parametrize("suffix", ["png", "tif"])
+def test_a_slide_among_patches_is_refused(cli, tmp_path, suffix):
+    folder = save(tmp_path / f"in/a.{suffix}", tissue(1)[0]).parent
     slide = write_slide(folder / "glands/whole.tif")
     assert "both whole slides" in cli("extract", folder, "-o", tmp_path / "a.zarr", status=1).stderr
     assert "is a whole slide" in cli("normalize", slide, "-o", tmp_path / "out", status=1).stderr
