@@ -198,7 +198,7 @@ def _read(name: PathLike, folder: Path, children: tuple[Path, ...]) -> dict[str,
     path = _find(name, CONFIGS, folder, "config")
     if path.resolve() in children or len(children) > 20:
         raise HistoshiftError(f"{path} extends itself. Point `extends` at another config.")
-    own = read_yaml(path) or {}
+    own = read_yaml(path)
     if not isinstance(own, dict):
         raise HistoshiftError(f"{path} is not a config: it needs sections such as `train:`.")
     parent = own.pop("extends", "default")
@@ -219,7 +219,7 @@ def _read_class_map(name: str, folder: Path) -> Any:
 def _find(name: PathLike, home: Path, folder: Path, kind: str) -> Path:
     """Return the shipped file of this name, or else the user's, relative to `folder`."""
     shipped = {path.stem: path for path in home.glob("*.yaml")}
-    path = shipped.get(str(name), folder / name)
+    path = shipped.get(str(name).lower(), folder / name)
     if not path.is_file():
         raise HistoshiftError(f"There is no {kind} or file '{name}'. {suggest(str(name), shipped)}")
     return path

@@ -64,7 +64,7 @@ def read_table(
         if twice := [column for column in columns if header.count(column) > 1]:
             raise HistoshiftError(f"{name} has two columns named '{twice[0]}'. Rename one.")
         for row in rows:
-            cells = [_unquote(cell.strip()) for cell in row]
+            cells = [_unquote(cell.strip("\0").strip()) for cell in row]
             line = skipped + rows.line_num
             if any(cells[len(header) :]):
                 raise HistoshiftError(

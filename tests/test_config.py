@@ -61,3 +61,10 @@ def test_a_class_map_in_its_own_file_as_windows_saves_it(tmp_path, encoding):
     (tmp_path / "maps/m.yaml").write_text("NO: é\r\n01: 1.0\r\nBACK:\r\n", encoding=encoding)
     (tmp_path / "a.yaml").write_text("classes:\r\n  map: maps\\m.yaml\r\n", encoding=encoding)
     assert load_config(tmp_path / "a.yaml").classes.map == {"NO": "é", "01": "1.0", "BACK": None}
+
+
+def test_names_ignore_case_and_an_empty_file_is_no_config(tmp_path):
+    assert load_config("DANN") == load_config("dann")
+    (tmp_path / "a.yaml").touch()
+    with pytest.raises(HistoshiftError, match="is not a config"):
+        load_config(tmp_path / "a.yaml")

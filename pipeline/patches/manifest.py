@@ -36,7 +36,8 @@ def read_manifest(
         patches.paths.append(path)
         patches.labels.append(row["label"])
         patches.groups.append(row["group"])
-        patches.mpp.append(parse_mpp(row["mpp"], where) if row["mpp"] else None)
+        stated = row["mpp"].casefold() not in ("", "na", "n/a", "nan")  # as R and pandas save none
+        patches.mpp.append(parse_mpp(row["mpp"], where) if stated else None)
         patches.lines.append(line)
     return patches
 

@@ -137,3 +137,9 @@ def test_a_zip_that_does_not_say_how_its_names_are_encoded(tmp_path):
     assert open_input(tmp_path / "mac.zip").labels == ["other", "épith"]
     with pytest.raises(HistoshiftError, match="not UTF-8"):
         open_input(tmp_path / "windows.zip")
+
+
+def test_padding_and_missing_scales(tmp_path):
+    (tmp_path / "a.csv").write_text("path,label,mpp\na.png,x\0\0,NA\nb.png,NA,nan\n")
+    found = list_files(tmp_path / "a.csv", names_only=True)
+    assert (found.labels, found.mpp) == (["x", "NA"], [None, None])
