@@ -25,7 +25,9 @@ SMALL_BATCH = 4
 def openvino(model: torch.nn.Module, example: torch.Tensor) -> Callable:
     import openvino  # pip install openvino
 
-    converted = openvino.convert_model(model, example_input=example, input=list(example.shape))
+    converted = openvino.convert_model(
+        torch.export.export(model, (example,)), input=list(example.shape)
+    )
     compiled = openvino.compile_model(converted, "CPU")
     return lambda pixels: torch.from_numpy(compiled(pixels.numpy())[0])
 

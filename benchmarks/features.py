@@ -131,6 +131,7 @@ def main(images: Path, patches: int, rows: int) -> None:
                 shutil.rmtree(out, ignore_errors=True)
                 seconds, peak = bench.command(*line)
                 shutil.rmtree(out, ignore_errors=True)
+                click.echo(f"{feature}, {size:,}: {seconds:.1f} s", err=True)
                 found.setdefault(feature, []).append((size, seconds, bench.seconds(call), peak))
     formats = ("{:,}", "{:.2f}", "{:.2f}", "{:.2f}")
     lines = (
