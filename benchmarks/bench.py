@@ -61,7 +61,7 @@ def take_turns(jobs: Mapping[str, Callable[[], float]], rounds: int) -> dict[str
     return dict(zip(jobs, map(median, zip(*results, strict=True)), strict=True))
 
 
-def command(*arguments: object, status: int = 0) -> tuple[float, float]:
+def command(*arguments: object) -> tuple[float, float]:
     """Run a histoshift command. Return its seconds, and its peak resident memory in GB."""
     line = [sys.executable, str(CHECKOUT / "cli.py"), *map(str, arguments)]
     # A child's peak starts at its parent's size, so a small process stands between.
@@ -69,7 +69,7 @@ def command(*arguments: object, status: int = 0) -> tuple[float, float]:
         [sys.executable, "-S", "-c", _MEASURE, *line], capture_output=True, text=True
     )
     ended, time, peak = map(float, done.stdout.split())
-    if ended != status:
+    if ended:
         raise SystemExit(f"This failed: {' '.join(line)}\n{done.stderr}")
     return time, peak * (1 if sys.platform == "darwin" else 1024) / 1e9
 

@@ -1,7 +1,9 @@
 """An end-to-end step of `paper`, beside a float32 eager step of the same model and losses."""
 
-from functools import partial
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 import click
@@ -20,63 +22,66 @@ from pipeline.learn.step import Learner, Step
 from pipeline.learn.whitening import Whitening
 from pipeline.patches.inputs import open_input
 from pipeline.patches.synthetic import LAB_A, write_cohort
-from pipeline.runtime.device import choose_device
+from pipeline.runtime.device import choose_device, choose_precision
+from pipeline.runtime.pages import use_huge_pages
 from pipeline.runtime.team import Team
 from pipeline.stages.extraction import Extraction
 
 
-@click.command(help=__doc__)
-@click.option("--encoder", default="resnet50", show_default=True)
-@click.option("--size", default=224, show_default=True)
-@click.option("--rounds", default=3, show_default=True)
-def main(encoder: str, size: int, rounds: int) -> None:
-    click.echo(bench.hardware())
+def step_seconds(side: str, encoder: str, size: int, steps: int) -> float:
     device = choose_device()
-    with TemporaryDirectory() as name:
-        model = bench.random_weights(
-            full_name(encoder), weights := Path(name, "random.safetensors")
-        )
-        settings = {"encoder.name": encoder, "encoder.weights": weights, "encoder.size": size}
-        write_cohort(Path(name, "lab"), LAB_A, 1, seed=0)
-        frozen = load_config("paper", settings | {"encoder.precision": "fp32"})
-        spec, config = (
-            Extraction.new(open_input(Path(name, "lab")), frozen, device).spec,
-            load_config("paper", settings),
-        )
-        backbone = Backbone(spec, config, device)
     images, labels = (
         255 * torch.rand(64, 3, size, size, device=device),
         torch.arange(32, device=device) % 6,
     )
-
-    def parts() -> tuple[Head, Objective]:
-        return Head(Whitening(model.num_features), None, 6, 256, 0).to(device), Objective(
-            config, 256, 6
-        ).to(device)
-
-    plain = nn.ModuleList([model.to(device), *parts()]).train()
-    optimiser = torch.optim.AdamW(plain.parameters(), 1e-5)
+    with TemporaryDirectory() as name:
+        model = bench.random_weights(
+            full_name(encoder), weights := Path(name, "random.safetensors")
+        )
+        config = load_config(
+            "paper", {"encoder.name": encoder, "encoder.weights": weights, "encoder.size": size}
+        )
+        write_cohort(Path(name, "lab"), LAB_A, 1, seed=0)
+        frozen = load_config(config, {"encoder.precision": "fp32"})
+        backbone = Backbone(
+            Extraction.new(open_input(Path(name, "lab")), frozen, device).spec, config, device
+        )
+    head, objective = (
+        Head(Whitening(model.num_features), None, 6, 256, 0).to(device),
+        Objective(config, 256, 6).to(device),
+    )
+    optimiser = torch.optim.AdamW(
+        nn.ModuleList([model, head, objective]).to(device).train().parameters(), 1e-5
+    )
+    step = Step(Learner(WholeNetwork(backbone, head, Team(device)), objective).train(), config, 100)
 
     def eager() -> None:
-        loss = plain[2](plain[1](model(images / 64 - 2)), Batch(None, labels, None), 0.5)["loss"]
+        loss = objective(head(model(images / 64 - 2)), Batch(None, labels, None), 0.5)["loss"]
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
         loss.item()
 
-    head, objective = parts()
-    step = Step(Learner(WholeNetwork(backbone, head, Team(device)), objective).train(), config, 100)
+    job = eager if side == "eager" else lambda: step(Batch(list(images), labels, None), 50).tolist()
+    return median([bench.seconds(job) for _ in range(1 + steps)][1:])
 
-    def ours() -> None:
-        step(Batch(list(images), labels, None), 50).tolist()
 
-    eager(), ours()
-    times = bench.take_turns(
-        {"eager": partial(bench.seconds, eager), "ours": partial(bench.seconds, ours)}, rounds
-    )
+@click.command(help=__doc__)
+@click.option("--encoder", default="resnet50", show_default=True)
+@click.option("--size", default=224, show_default=True)
+@click.option("--steps", default=3, show_default=True)
+def main(encoder: str, size: int, steps: int) -> None:
+    click.echo(bench.hardware())
+    times = []
+    for side in ("eager", "ours"):
+        if side == "ours":
+            use_huge_pages()  # as the command does; so each side has a process of its own
+        with ProcessPoolExecutor(1, get_context("spawn")) as process:
+            times.append(process.submit(step_seconds, side, encoder, size, steps).result())
+    precision = choose_precision("auto", choose_device())
     click.echo(
-        f"Eager: {times['eager']:.2f} s. Ours, in {backbone.precision}: {times['ours']:.2f} s, "
-        f"{times['eager'] / times['ours']:.2f}x."
+        f"Eager: {times[0]:.2f} s. Ours, in {precision}: {times[1]:.2f} s, "
+        f"{times[0] / times[1]:.2f}x."
     )
 
 

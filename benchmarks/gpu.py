@@ -12,7 +12,7 @@ STEPS = [
     ["pytest", "-m", "cuda", "tests/runtime/test_cuda.py"],
     ["benchmarks.extract", "--patches", "40000", "--loop-patches", "8192"],
     ["benchmarks.adapt"],
-    ["benchmarks.fine_tune", "--encoder", "resnet152", "--rounds", "10"],
+    ["benchmarks.fine_tune", "--encoder", "resnet152", "--steps", "10"],
 ]
 
 if __name__ == "__main__":

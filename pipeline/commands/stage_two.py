@@ -8,6 +8,7 @@ import click
 
 from pipeline.commands import options, printing
 from pipeline.commands.verb import Result, verb
+from pipeline.runtime.pages import use_huge_pages
 
 domains = options.together(
     click.argument("source", type=options.PATH),
@@ -31,6 +32,7 @@ def adapt(
     if init and not end_to_end:
         raise click.UsageError("--init needs --end-to-end.")
     if end_to_end:
+        use_huge_pages()
         from pipeline.stages.fine_tune import fine_tune
 
         done = fine_tune(**options.with_settings(given), init=init)
@@ -102,6 +104,8 @@ def compare(methods: list[str], seeds: int, **given: Any) -> Result:
 
     The same command resumes it, and adds any new methods or seeds.
     """
+    if given["end_to_end"]:
+        use_huge_pages()
     from pipeline.config import CACHED_SYSTEMS
     from pipeline.results.comparison import HEADINGS, MARKDOWN
     from pipeline.stages.compare import compare
