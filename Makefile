@@ -10,7 +10,8 @@ demo: setup
 	$(BIN)/python cli.py demo
 
 test: .venv/dev-installed
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/python -m pytest \
+		--numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
 """Fixtures. All tissue here is synthetic, apart from what `crosslab` gives."""
 
 import os
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,22 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def _messages_as_in_a_new_process(caplog):
     caplog.set_level("INFO", "histoshift")
+
+
+@pytest.fixture(autouse=True)
+def _threads_as_before():
+    """SPAMS gives OpenMP every core, for good. Beside other test processes, that is very slow."""
+    threads = torch.get_num_threads()
+    yield
+    torch.set_num_threads(threads)
+
+
+@pytest.fixture
+def steady_staintools(monkeypatch):
+    """StainTools fits for one second, so on a busy machine it stops short. Count its steps."""
+    import spams
+
+    monkeypatch.setattr(spams, "trainDL", partial(spams.trainDL, iter=3000, numThreads=1))
 
 
 def pytest_runtest_setup(item):

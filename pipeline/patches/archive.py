@@ -1,6 +1,7 @@
 """The files in a zip, listed safely."""
 
 import zipfile
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from pipeline.errors import HistoshiftError
@@ -14,15 +15,19 @@ def is_clutter(name: str) -> bool:
     return name.startswith(".") or name in ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
 
 
+def _name_of(member: zipfile.ZipInfo) -> str:
+    """A name that is not marked as UTF-8 is code page 437; but macOS writes UTF-8 unmarked."""
+    with suppress(UnicodeError):
+        if not member.flag_bits & 0x800:
+            return member.filename.encode("cp437").decode()
+    return member.filename
+
+
 def list_zip(path: Path, images: tuple[str, ...]) -> tuple[Path, dict[str, zipfile.ZipInfo]]:
     """Return the folder that wraps the files ending in `images`, and every member below it."""
     try:
         listed = open_zip(path).infolist()
-    except UnicodeDecodeError:
-        raise HistoshiftError(
-            f"The names in {path} are not UTF-8. Unzip it, and give the folder."
-        ) from None
-    except (zipfile.BadZipFile, NotImplementedError):
+    except (zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError):
         raise HistoshiftError(f"{path} is not a whole zip file. Copy or fetch it again.") from None
     total = sum(member.file_size for member in listed)
     if total > max(1 << 30, MAX_EXPANSION * path.stat().st_size):
@@ -32,7 +37,7 @@ def list_zip(path: Path, images: tuple[str, ...]) -> tuple[Path, dict[str, zipfi
         )
     members = {}
     for member in listed:
-        name = PurePosixPath(member.filename.replace("\\", "/").lstrip("/"))
+        name = PurePosixPath(_name_of(member).replace("\\", "/").lstrip("/"))
         # ".." counts as clutter too, so no name leads out of the tree.
         if not name.parts or member.is_dir() or any(map(is_clutter, name.parts)):
             continue

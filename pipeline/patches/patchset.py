@@ -81,4 +81,4 @@ def open_zip(path: Path) -> zipfile.ZipFile:
 
 @lru_cache(4)
 def _open_zip(path: Path, *_version: int) -> zipfile.ZipFile:
-    return zipfile.ZipFile(path, metadata_encoding="utf-8")  # macOS writes it without saying so
+    return zipfile.ZipFile(path)

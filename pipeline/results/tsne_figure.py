@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.lines import Line2D
 from sklearn.manifold import TSNE
+from threadpoolctl import threadpool_limits
 
 from pipeline.results.figure_files import Sink, drawing
 from pipeline.results.palette import colours
@@ -26,11 +27,10 @@ def embed(features: np.ndarray, seed: int, iterations: int = 1000) -> np.ndarray
         return np.zeros((len(features), 2))
     perplexity = min(30, max(1, (len(features) - 1) / 3))
     start = "pca" if features.shape[1] > 1 else "random"
-    return np.asarray(
-        TSNE(
-            perplexity=perplexity, max_iter=iterations, init=start, random_state=seed
-        ).fit_transform(features)
-    )
+    method = TSNE(perplexity=perplexity, max_iter=iterations, init=start, random_state=seed)
+    # On a busy machine, threads that wait for each other at every short step take minutes.
+    with threadpool_limits(1):
+        return np.asarray(method.fit_transform(features))
 
 
 def draw(sink: Sink, panels: Mapping[str, Points], classes: Sequence[str], title: str) -> None:

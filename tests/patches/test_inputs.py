@@ -135,8 +135,7 @@ def test_a_zip_that_does_not_say_how_its_names_are_encoded(tmp_path):
     (tmp_path / "mac.zip").write_bytes(path.read_bytes().replace(b"XX", "é".encode()))
     (tmp_path / "windows.zip").write_bytes(path.read_bytes().replace(b"XX", "éé".encode("cp437")))
     assert open_input(tmp_path / "mac.zip").labels == ["other", "épith"]
-    with pytest.raises(HistoshiftError, match="not UTF-8"):
-        open_input(tmp_path / "windows.zip")
+    assert open_input(tmp_path / "windows.zip").labels == ["other", "éépith"]
 
 
 def test_padding_and_missing_scales(tmp_path):

@@ -17,7 +17,7 @@ def report(target, config="default"):
     problem = Problem(Source.of(x[:, None].astype("f"), y, config), target[:, None], config)
     model = Model.around(fit_head(problem, torch.device("cpu"), 0)[0], problem)
     answers = Model.restore(model.arrays()).answer(target)
-    signals = target_signals(problem, model, [])
+    signals = target_signals(problem, answers, [])
     return TrustReport.of("abc", answers.probabilities, answers.unfamiliar, signals), answers
 
 

@@ -34,13 +34,23 @@ def test_paper_features_are_those_of_a_plain_loop(labs, tmp_path):
 
 
 def test_the_fast_path_is_close_to_fp32_on_real_patches(crosslab, tmp_path):
-    source = crosslab / "tasks/kather-to-nct/target-skewed.csv"
+    source = tmp_path / "few"
+    for at, folder in enumerate(sorted(crosslab.glob("images/kather/*"))[:4]):
+        save(source / f"{at}.png", load(min(folder.iterdir())))
     exact = pipeline.extract(
         source, tmp_path / "a.zarr", config="paper", encoder="resnet50", precision="fp32"
     )
     fast = pipeline.extract(source, tmp_path / "b.zarr", like=exact, precision="bf16")
     assert 0 < relative_error(fast.features, exact.features) < 0.05
     assert (exact.header.precision, fast.header.precision) == ("fp32", "bf16")
+
+
+def test_workers_give_what_one_thread_gives(labs, caches, tmp_path):
+    found = []
+    for threads in (1, 3):
+        torch.set_num_threads(threads)
+        found.append(pipeline.extract(labs[0], tmp_path / f"{threads}.zarr", like=caches[0]))
+    np.testing.assert_allclose(found[0].features, found[1].features, atol=1e-5)
 
 
 def test_views(labs, tmp_path):

@@ -27,6 +27,7 @@ def one_stain(colour):
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.usefixtures("steady_staintools")
 def test_matches_staintools_on_real_patches(crosslab, method):
     staintools = pytest.importorskip("staintools")
     folders = [
@@ -55,6 +56,7 @@ def test_matches_staintools_on_real_patches(crosslab, method):
     assert np.mean([gap(ours.transform(one), one) for one in patches]) > 15
 
 
+@pytest.mark.usefixtures("steady_staintools")
 def test_the_staintools_backend_agrees():
     pytest.importorskip("staintools")
     patches = np.concatenate([tissue(2), np.full((1, 96, 96, 3), 245, np.uint8)])
