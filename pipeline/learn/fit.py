@@ -72,7 +72,12 @@ def new_head(problem: Problem, *, standardised: bool = True) -> Head:
     whitening = Whitening(source.features.shape[2])
     if standardised:
         whitening.standardise(source.features[:, 0])
-    return Head(whitening, None, source.classes, network.bottleneck, network.bridges)
+    head = Head(whitening, None, source.classes, network.bottleneck, network.bridges)
+    # IM and MCC would harden a random classifier's guesses, and can lock two classes in swapped.
+    # Bridges start at random in any case, as their authors have them.
+    if (problem.config.losses.im or problem.config.losses.mcc) and not network.bridges:
+        head.forget_classes()
+    return head
 
 
 def plan(

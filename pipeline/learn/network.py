@@ -52,8 +52,11 @@ class Head(nn.Module):
         )
         self.register_buffer("temperature", torch.ones(()))
         if discriminant is not None or not bottleneck:
-            nn.init.zeros_(self.classifier.weight)
-            nn.init.zeros_(self.classifier.bias)
+            self.forget_classes()
+
+    def forget_classes(self) -> None:
+        nn.init.zeros_(self.classifier.weight)
+        nn.init.zeros_(self.classifier.bias)
 
     @classmethod
     def shaped_for(cls, arrays: dict[str, np.ndarray]) -> Self:
