@@ -21,6 +21,7 @@ def own_array(file: h5py.File, name: str) -> h5py.Dataset:
 
 class Hdf5Store:
     def __init__(self, path: Path, mode: Mode) -> None:
+        self._path = path
         # From 1.10 on, HDF5 checksums its own indexes. Damage to older ones can hang it.
         self._file = h5py.File(path, mode, libver=None if mode == "r" else ("v110", "v110"))
 
@@ -51,4 +52,7 @@ class Hdf5Store:
         array[start : start + len(values)] = values
 
     def close(self) -> None:
-        self._file.close()
+        try:
+            self._file.close()
+        except RuntimeError as error:  # how h5py reports a write that fails this late
+            raise OSError(f"{self._path} could not be written; the disk may be full") from error
