@@ -1,10 +1,10 @@
 """Synthetic slides: patches laid out on glass, saved as a pyramidal TIFF."""
 
+import zlib
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
-import imagecodecs
 import numpy as np
 import tifffile
 from PIL import Image
@@ -22,7 +22,7 @@ def write_mosaic(
     """`cells` has a square patch for some (row, column). None is an area that was never scanned."""
     side = next(len(one) for one in cells.values() if one is not None)
     glass = np.full((side, side, 3), GLASS, np.uint8)
-    encoded_glass = cache(lambda: imagecodecs.deflate_encode(glass))
+    encoded_glass = cache(lambda: zlib.compress(glass))
 
     def tiles():
         for place in np.ndindex(shape):
@@ -30,11 +30,7 @@ def write_mosaic(
                 yield encoded_glass()
             else:
                 patch = cells[place]
-                yield (
-                    b""
-                    if patch is None
-                    else imagecodecs.deflate_encode(np.ascontiguousarray(patch), 1)
-                )
+                yield (b"" if patch is None else zlib.compress(np.ascontiguousarray(patch), 1))
 
     common = {"photometric": "rgb", "compression": "zlib", "metadata": None}
     scale = {"resolution": (1e4 / mpp,) * 2, "resolutionunit": "centimeter"} if mpp else {}
