@@ -12,7 +12,7 @@ DIGEST_BYTES = 16
 
 
 class Stored(Record):
-    """A change to a subclass's fields needs a new VERSION, and a migration in `loads`."""
+    """A change to a subclass's fields needs a new VERSION, and older ones must still load."""
 
     FORMAT: ClassVar[str]
     VERSION: ClassVar[int]

@@ -1,7 +1,7 @@
 """What each released format version stored must open, whole, for ever.
 
 `fixtures/v1` holds synthetic tissue's caches, a run and a stain reference. Never write them again:
-add a folder for a new version.
+add a folder for a new version. `fixtures/v2` holds the one format that has one: normalised images.
 """
 
 import json
@@ -21,10 +21,16 @@ from pipeline.stages.predict import predict
 from pipeline.stain.reference import stain_spec
 from tests.support import probabilities
 
-VERSIONS = sorted((Path(__file__).parent / "fixtures").iterdir())
-pytestmark = pytest.mark.parametrize("stored", VERSIONS, ids=lambda path: path.name)
+FIXTURES = Path(__file__).parent / "fixtures"
 
 
+def versions_with(name):
+    found = sorted(path.parent for path in FIXTURES.glob(f"*/{name}"))
+    assert found
+    return pytest.mark.parametrize("stored", found, ids=lambda path: path.name)
+
+
+@versions_with("a.zarr")
 def test_caches(stored, tmp_path):
     expected = json.loads((stored / "expected.json").read_text())
     for name, facts in expected["caches"].items():
@@ -41,6 +47,7 @@ def test_caches(stored, tmp_path):
     np.testing.assert_allclose(exported.features, slides.features, rtol=1e-3, atol=1e-4)
 
 
+@versions_with("run")
 def test_a_run(cli, stored, tmp_path):
     run = shutil.copytree(stored / "run", tmp_path / "run")
     Run.open(run).verify()
@@ -60,12 +67,13 @@ def test_a_run(cli, stored, tmp_path):
     )
 
 
+@versions_with("normalised")
 def test_a_stain_reference_and_its_images(stored, tmp_path):
     record = stored / "normalised/histoshift-stains.json"
     expected = tuple(json.loads(record.read_text())["spec"]["reference"])
     assert stain_spec(load_config(settings={"stain.reference": record}).stain).reference == expected
     cache = pipeline.extract(
-        record.parent, tmp_path / "a.zarr", encoder="resnet18.a1_in1k", views=1
+        record.parent, tmp_path / "a.zarr", encoder="resnet18.a1_in1k", views=2
     )
     assert cache.spec.stain.reference == expected != stain_spec(load_config().stain).reference
 
@@ -73,8 +81,8 @@ def test_a_stain_reference_and_its_images(stored, tmp_path):
 @pytest.mark.parametrize(
     "name", ["run/run.json", "a.zarr/zarr.json", "normalised/histoshift-stains.json"]
 )
-def test_a_newer_version_is_refused_by_name(cli, stored, tmp_path, name):
-    copy = shutil.copytree(stored / Path(name).parent, tmp_path / Path(name).parent)
+def test_a_newer_version_is_refused_by_name(cli, tmp_path, name):
+    copy = shutil.copytree(FIXTURES / "v1" / Path(name).parent, tmp_path / Path(name).parent)
     (tmp_path / name).write_text(
         re.sub(r'(version\\?": )\d+', r"\g<1>99", (tmp_path / name).read_text(), count=1)
     )

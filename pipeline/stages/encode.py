@@ -84,8 +84,7 @@ class Encoding:
         framed = frame(images, spec.size, zoom, self.encoder.preprocessing.interpolation)
         pooled = self.encoder(framed)
         if self.views and self.views.count > 1:
-            # Seeded by the pixels, so that `normalize` and then `extract` gives the same views.
-            seeds = images.sum((2, 3)).tolist()
+            seeds = batch.seeds.tolist()
             for view in range(1, self.views.count):
                 pooled += self.encoder(
                     make_view(framed, seeds, view, self.views, fixed=bool(spec.size))

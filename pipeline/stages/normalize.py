@@ -14,7 +14,7 @@ from pipeline.patches.inputs import OWN_MANIFEST, STAIN_RECORD, open_input
 from pipeline.patches.manifest import write_manifest
 from pipeline.patches.patchset import PatchSet
 from pipeline.runtime import outputs
-from pipeline.runtime.device import choose_device, download
+from pipeline.runtime.device import choose_device
 from pipeline.runtime.outputs import PathLike
 from pipeline.runtime.progress import progress
 from pipeline.runtime.workers import batch_rows, in_parallel
@@ -106,9 +106,9 @@ def _write_images(normalised: NormalisedPatches, names: list[str], folder: Path)
         for batch in normalised.batches(rows):
             if batch.images is None:
                 continue
-            results = zip(batch.patches, download(batch.images), batch.bare.tolist(), strict=True)
-            for patch, pixels, bare in results:
-                tag = StainTag(spec=normalised.spec, fit=normalised.fit(patch.row), bare=bare)
+            for patch, pixels, bare, seed in batch.on_host():
+                fit = normalised.fit(patch.row)
+                tag = StainTag(spec=normalised.spec, fit=fit, bare=bare, seed=seed)
                 text = PngImagePlugin.PngInfo()
                 text.add_text(STAIN_TAG, patch.stain_tag or tag.dumps())
                 file = folder / names[patch.row]

@@ -10,14 +10,16 @@ from torch import Tensor
 from pipeline.errors import HistoshiftError, some
 from pipeline.patches.decode import Patch, decode_alike, describe_fault
 from pipeline.patches.patchset import PatchSet
-from pipeline.runtime.device import upload
+from pipeline.runtime.device import download, upload
 from pipeline.runtime.progress import log
 from pipeline.runtime.workers import batch_pixels
 from pipeline.slides.records import outcomes
 from pipeline.spec import StainFit, StainSpec, difference
 from pipeline.stain.cohort import SharedFits, key_of
 from pipeline.stain.methods import Normalise, normalise
-from pipeline.stain.record import read_tag
+from pipeline.stain.record import StainTag, read_tag
+
+type Normalised = tuple[Patch, np.ndarray, bool, tuple[int, int, int]]  # pixels, bare, and seed
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,13 @@ class Batch:
     patches: list[Patch]
     images: Tensor | None  # B x 3 x H x W uint8; None for unreadable patches
     bare: Tensor
+    # B x 3, for the views. They are the sums of the original's channels, which no rounding moves.
+    seeds: Tensor
+
+    def on_host(self) -> list[Normalised]:
+        own = [one.pixels for one in self.patches] if self.images is None else download(self.images)
+        parts = self.patches, own, self.bare.tolist(), map(tuple, self.seeds.tolist())
+        return list(zip(*parts, strict=True))
 
 
 @dataclass(frozen=True)
@@ -38,19 +47,24 @@ class NormalisedPatches:
     def batches(self, rows: Iterable[int]) -> Iterator[Batch]:
         for alike in decode_alike(self.patches, rows, batch_pixels(self.device)):
             if alike[0].fault:
-                yield Batch(alike, None, torch.zeros(len(alike), dtype=torch.bool))
+                nothing = torch.zeros(len(alike), 3, dtype=torch.long)
+                yield Batch(alike, None, nothing.any(1), nothing)
                 continue
             images = upload(np.stack([patch.pixels for patch in alike]), self.device)
+            sums = images.sum((2, 3))
             if alike[0].stain_tag:
-                yield Batch(alike, images, torch.tensor([self._was_bare(one) for one in alike]))
+                tags = [self._tag(one) for one in alike]
+                seeds = [tag.seed or own for tag, own in zip(tags, sums.tolist(), strict=True)]
+                bare = torch.tensor([tag.bare for tag in tags])
+                yield Batch(alike, images, bare, torch.tensor(seeds))
             else:
                 shared = [self.fit(patch.row) for patch in alike] if self.fits else None
-                yield Batch(alike, *self.backend(images, self.spec, shared))
+                yield Batch(alike, *self.backend(images, self.spec, shared), sums)
 
     def fit(self, row: int) -> StainFit | None:
         return self.fits.get(key_of(self.patches, self.spec.scope, row))
 
-    def _was_bare(self, patch: Patch) -> bool:
+    def _tag(self, patch: Patch) -> StainTag:
         tag = read_tag(self.patches, patch)
         assert tag is not None
         if found := difference(tag.spec, self.spec):
@@ -58,7 +72,7 @@ class NormalisedPatches:
                 f"{self.patches.describe(patch.row)} is already normalised, with stain.{found[0]} "
                 f"{found[1]} where {found[2]} is needed. Give the original images instead."
             )
-        return tag.bare
+        return tag
 
 
 def report_skipped(patches: PatchSet, unreadable: Sequence[int], bare: int) -> None:

@@ -9,10 +9,10 @@ import numpy as np
 import torch
 
 from pipeline.patches.decode import Patch
-from pipeline.runtime.device import download, upload
+from pipeline.runtime.device import upload
 from pipeline.runtime.progress import progress
 from pipeline.runtime.workers import batch_pixels, batch_rows, in_parallel
-from pipeline.stain.batches import Batch, NormalisedPatches
+from pipeline.stain.batches import Batch, Normalised, NormalisedPatches
 from pipeline.stored import DIGEST_BYTES
 
 _ENTRY = np.dtype(
@@ -21,6 +21,7 @@ _ENTRY = np.dtype(
         ("shape", "i8", 3),
         ("mpp", "f8"),
         ("bare", "?"),
+        ("seed", "i8", 3),
         ("digest", "u1", DIGEST_BYTES),
     ]
 )
@@ -60,20 +61,13 @@ class StoredPatches(NormalisedPatches):
                     if shape[0]
                     else None
                 )
-                yield Batch(patches, images, torch.from_numpy(index["bare"][list(part)]))
+                facts = (torch.from_numpy(index[name][list(part)]) for name in ("bare", "seed"))
+                yield Batch(patches, images, *facts)
 
 
 def store(source: NormalisedPatches, path: Path) -> StoredPatches:
-    def work(rows: Sequence[int]) -> list[tuple[Patch, np.ndarray, bool]]:
-        done: list[tuple[Patch, np.ndarray, bool]] = []
-        for batch in source.batches(rows):
-            images = (
-                [one.pixels for one in batch.patches]
-                if batch.images is None
-                else download(batch.images)
-            )
-            done += zip(batch.patches, images, batch.bare.tolist(), strict=True)
-        return done
+    def work(rows: Sequence[int]) -> list[Normalised]:
+        return [one for batch in source.batches(rows) for one in batch.on_host()]
 
     patches, device = source.patches, source.device
     index = np.zeros(len(patches), _ENTRY)
@@ -82,12 +76,13 @@ def store(source: NormalisedPatches, path: Path) -> StoredPatches:
         progress(f"Normalising {patches.origin.name}", len(patches), "patches") as advance,
     ):
         for done in in_parallel(work, batched(range(len(patches)), batch_rows(device)), device):
-            for patch, pixels, bare in done:
+            for patch, pixels, bare, seed in done:
                 index[patch.row] = (
                     file.tell(),
                     pixels.shape,
                     patches.mpp[patch.row] or 0,
                     bare,
+                    seed,
                     list(patch.digest),
                 )
                 file.write(pixels.tobytes())

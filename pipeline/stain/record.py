@@ -24,11 +24,12 @@ class StainTag(Stored):
     """The text inside each PNG. It goes wherever the image is copied, listed or zipped."""
 
     FORMAT = "histoshift stain tag"
-    VERSION = 1
+    VERSION = 2
 
     spec: StainSpec
     fit: StainFit | None  # of the patch's group or cohort
     bare: bool
+    seed: tuple[int, int, int] | None = None  # of the original's views; version 1 has none
 
 
 def read_tag(patches: PatchSet, patch: Patch) -> StainTag | None:

@@ -2,9 +2,12 @@ import numpy as np
 import torch
 from scipy.ndimage import gaussian_filter
 
+import pipeline
 from pipeline.config import load_config
+from pipeline.stain import methods
+from pipeline.stain.optical_density import to_rgb
 from pipeline.stain.views import _blur, vary, view_zoom
-from tests.support import tissue
+from tests.support import ENCODER, SMALL, tissue
 
 IMAGES = torch.tensor(tissue(3, 48)).permute(0, 3, 1, 2).float()
 VIEWS = load_config().views
@@ -14,6 +17,15 @@ def test_a_view_depends_on_the_patchs_own_seed_alone():
     together = vary(IMAGES, [[1], [2], [3]], 5, VIEWS)
     np.testing.assert_allclose(together[1:2], vary(IMAGES[1:2], [[2]], 5, VIEWS), atol=1e-3)
     assert (together[1] - vary(IMAGES[1:2], [[9]], 5, VIEWS)).abs().mean() > 3
+
+
+def test_a_rounding_in_the_stains_leaves_the_views_as_they_are(labs, tmp_path, monkeypatch):
+    """Another device rounds some pixels the other way."""
+    options = {"encoder": ENCODER, "settings": SMALL, "precision": "fp32"}
+    exact = pipeline.extract(labs[1], tmp_path / "a.zarr", **options).read(views=8)
+    monkeypatch.setattr(methods, "to_rgb", lambda density: to_rgb(density + 1e-5))
+    other = pipeline.extract(labs[1], tmp_path / "b.zarr", **options).read(views=8)
+    assert 0 < np.linalg.norm(other - exact) < 0.01 * np.linalg.norm(exact)
 
 
 def test_blur_is_scipys():
