@@ -20,7 +20,7 @@ from pipeline.units import Pixels
 
 # On the CPU a few patches keep a layer's activations in the core's cache; more are slower.
 CPU_BATCH_PIXELS = 4 * 224 * 224
-CUDA_BATCH_PIXELS = 64 * 224 * 224
+CUDA_BATCH_PIXELS = 512 * 224 * 224
 
 
 class Encoder:

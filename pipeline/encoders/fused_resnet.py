@@ -1,6 +1,6 @@
 """A ResNet rebuilt for inference: BatchNorm folded into each convolution.
 
-On x86, oneDNN also runs each ReLU and residual sum inside its convolution, on weights packed once.
+oneDNN on x86, and cuDNN on a GPU, also run each ReLU and residual sum inside its convolution.
 These are the operators that torch.compile would emit, without its minutes of compiling.
 """
 
@@ -45,6 +45,7 @@ class Conv:
         self.bias = folded.bias.data.to(device, dtype)
         self.geometry = folded.stride, folded.padding, folded.dilation, folded.groups
         self.onednn = has_onednn(device, dtype)
+        self.cudnn = device.type == "cuda" and bool(torch.version.cuda) and folded.groups == 1
 
     def accept(self, x: Tensor) -> Tensor:
         """Turn real values into what this takes."""
@@ -53,6 +54,12 @@ class Conv:
     def __call__(self, x: Tensor, *, relu: bool = True, onto: Tensor | None = None) -> Tensor:
         """Convolve, add the shortcut `onto` (which this may overwrite), then apply ReLU."""
         stride, padding, dilation, groups = self.geometry
+        if self.cudnn and relu:
+            if onto is None:
+                return torch.cudnn_convolution_relu(x, self.weight, self.bias, *self.geometry)
+            return torch.cudnn_convolution_add_relu(
+                x, self.weight, onto, 1, self.bias, *self.geometry
+            )
         if not self.onednn:
             x = torch.conv2d(x, self.weight, self.bias, stride, padding, dilation, groups)
             x = x if onto is None else x.add_(onto)

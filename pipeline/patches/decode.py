@@ -1,7 +1,7 @@
 """From a patch's file to 8-bit RGB pixels."""
 
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
 
@@ -16,7 +16,7 @@ from pipeline.stored import digest_of
 
 MAX_SIDE = 4096
 STAIN_TAG = "histoshift-stains"  # the PNG text in which `normalize` says what it did
-_NO_PIXELS = np.empty((0, 0, 3), np.uint8)
+NO_PIXELS = np.empty((0, 0, 3), np.uint8)
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP")
 
 
@@ -62,7 +62,7 @@ def decode(patches: PatchSet, row: int) -> Patch:
         fault = "it is not an image that Pillow can open" if data else "the file is empty"
     except Exception as error:  # damaged bytes make Pillow and zipfile raise errors of many kinds
         fault = str(error) or type(error).__name__
-    return Patch(row, digest_of(data), _NO_PIXELS, fault=fault)
+    return Patch(row, digest_of(data), NO_PIXELS, fault=fault)
 
 
 def _decode_tile(patches: PatchSet, row: int) -> Patch:
@@ -72,7 +72,7 @@ def _decode_tile(patches: PatchSet, row: int) -> Patch:
         corner = tuple(patches.xy[row].tolist())
         pixels = read_region(patches.root / name, corner, patches.slides[name].tile, (side, side))
     except UnreadableError as error:
-        return Patch(row, digest_of(b""), _NO_PIXELS, fault=str(error))
+        return Patch(row, digest_of(b""), NO_PIXELS, fault=str(error))
     return Patch(row, digest_of(pixels.tobytes()), pixels)
 
 
@@ -88,18 +88,3 @@ def first_readable(patches: PatchSet, preferred: Iterable[int] = ()) -> Patch:
 
 def describe_fault(patches: PatchSet, row: int) -> str:
     return f"{patches.keys[row]} ({decode(patches, row).fault})"
-
-
-def decode_alike(patches: PatchSet, rows: Iterable[int], pixels: int) -> Iterator[list[Patch]]:
-    """Decode `rows` into lists that can each be one batch, holding about `pixels` at a time."""
-    waiting: dict[object, list[Patch]] = {}
-    held = 0
-    for row in rows:
-        patch = decode(patches, row)
-        kind = patch.pixels.shape, patches.mpp[row], bool(patch.stain_tag)
-        waiting.setdefault(kind, []).append(patch)
-        held += patch.pixels.size // 3
-        if held >= pixels:
-            yield from waiting.values()
-            waiting, held = {}, 0
-    yield from waiting.values()

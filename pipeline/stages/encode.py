@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -16,9 +16,10 @@ from pipeline.encoders.encoder import Encoder
 from pipeline.errors import HistoshiftError
 from pipeline.patches.decode import current_digest
 from pipeline.patches.geometry import frame
+from pipeline.patches.stacks import Stack
 from pipeline.runtime.device import true_float32
 from pipeline.runtime.progress import progress
-from pipeline.runtime.workers import batch_rows, in_parallel
+from pipeline.runtime.workers import Crew, in_parallel
 from pipeline.spec import FeatureSpec
 from pipeline.stain.batches import Batch, NormalisedPatches
 from pipeline.stain.views import make_view
@@ -34,13 +35,20 @@ class Encoding:
 
     def blocks(self, wanted: Sequence[range]) -> Iterator[Block]:
         """Yield a Block for each range of rows, in order."""
-        size = batch_rows(self.encoder.device)
-        tasks = (rows[at : at + size] for rows in wanted for at in range(0, len(rows), size))
+        device = self.encoder.device
+        crew = Crew.on(device)
+        size = crew.rows
+        tasks = [rows[at : at + size] for rows in wanted for at in range(0, len(rows), size)]
+        # A row that is salvaged needs no decoding, and one task is done before a helper starts.
+        crew = replace(crew, helpers=0 if self.salvage else min(crew.helpers, len(tasks[1:])))
         title = f"Encoding {self.source.patches.origin.name}"
         with (
             true_float32(),
             progress(title, sum(map(len, wanted)), "patches") as advance,
-            closing(in_parallel(self._encode, tasks, self.encoder.device)) as results,
+            closing(self.source.ahead(tasks, crew)) as decoded,
+            closing(
+                in_parallel(self._encode, zip(tasks, decoded, strict=True), device, crew.workers)
+            ) as results,
         ):
             for rows in wanted:
                 parts = []
@@ -49,14 +57,16 @@ class Encoding:
                     advance(len(part.rows))
                 yield Block.join(parts)
 
-    def _encode(self, rows: range) -> Block:
+    def _encode(self, task: tuple[range, list[Stack]]) -> Block:
+        rows, ready = task
         widths = {
             feature_array(view, stage): width
             for view in range(self.views.count if self.views else 1)
             for stage, width in self.encoder.widths.items()
         }
         block = Block.blank(rows, widths)
-        for batch in self.source.batches([row for row in rows if not self._salvaged(block, row)]):
+        wanted = [row for row in rows if not self._salvaged(block, row)]
+        for batch in self.source.batches(wanted, ready):
             at = np.array([patch.row for patch in batch.patches]) - rows.start
             block.digests[at] = [list(patch.digest) for patch in batch.patches]
             if batch.images is None:

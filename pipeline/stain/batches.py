@@ -1,18 +1,20 @@
 """An input's patches, decoded and normalised exactly once: what `normalize` and `extract` share."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from pipeline.errors import HistoshiftError, some
-from pipeline.patches.decode import Patch, decode_alike, describe_fault
+from pipeline.patches.decode import Patch, describe_fault
 from pipeline.patches.patchset import PatchSet
+from pipeline.patches.stacks import Stack, stacks, stacks_ahead
 from pipeline.runtime.device import download, upload
 from pipeline.runtime.progress import log
-from pipeline.runtime.workers import batch_pixels
+from pipeline.runtime.workers import PIXELS_A_ROW, Crew, batch_pixels
 from pipeline.slides.records import outcomes
 from pipeline.spec import StainFit, StainSpec, difference
 from pipeline.stain.cohort import SharedFits, key_of
@@ -44,13 +46,21 @@ class NormalisedPatches:
     device: torch.device
     backend: Normalise = normalise
 
-    def batches(self, rows: Iterable[int]) -> Iterator[Batch]:
-        for alike in decode_alike(self.patches, rows, batch_pixels(self.device)):
+    def ahead(self, tasks: Iterable[Sequence[int]], crew: Crew) -> Generator[list[Stack]]:
+        """Yield what the crew's helpers have decoded of each task, to give to `batches`."""
+        if not crew.helpers:
+            return ([] for _ in tasks)
+        return stacks_ahead(self.patches, tasks, crew.rows * PIXELS_A_ROW, crew.helpers)
+
+    def batches(self, rows: Iterable[int], ready: Sequence[Stack] = ()) -> Iterator[Batch]:
+        decoded = {patch.row for stack in ready for patch in stack.patches}
+        rest = (row for row in rows if row not in decoded)
+        for alike, pixels in chain(ready, stacks(self.patches, rest, batch_pixels(self.device))):
             if alike[0].fault:
                 nothing = torch.zeros(len(alike), 3, dtype=torch.long)
                 yield Batch(alike, None, nothing.any(1), nothing)
                 continue
-            images = upload(np.stack([patch.pixels for patch in alike]), self.device)
+            images = upload(pixels, self.device)
             sums = images.sum((2, 3))
             if alike[0].stain_tag:
                 tags = [self._tag(one) for one in alike]

@@ -1,6 +1,6 @@
 """Normalised patches kept on the disk while an encoder trains, so that each is normalised once."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import batched, groupby
 from pathlib import Path
@@ -9,9 +9,10 @@ import numpy as np
 import torch
 
 from pipeline.patches.decode import Patch
+from pipeline.patches.stacks import Stack
 from pipeline.runtime.device import upload
 from pipeline.runtime.progress import progress
-from pipeline.runtime.workers import batch_pixels, batch_rows, in_parallel
+from pipeline.runtime.workers import Crew, batch_pixels, batch_rows, in_parallel
 from pipeline.stain.batches import Batch, Normalised, NormalisedPatches
 from pipeline.stored import DIGEST_BYTES
 
@@ -45,7 +46,10 @@ class PixelStore:
 class StoredPatches(NormalisedPatches):
     store: PixelStore
 
-    def batches(self, rows: Iterable[int]) -> Iterator[Batch]:
+    def ahead(self, tasks: Iterable[Sequence[int]], crew: Crew) -> Generator[list[Stack]]:
+        return ([] for _ in tasks)
+
+    def batches(self, rows: Iterable[int], ready: Sequence[Stack] = ()) -> Iterator[Batch]:
         index = self.store.index
         for (shape, _), alike in groupby(
             rows, lambda row: (self.store[row].shape, self.store.mpp(row))

@@ -8,6 +8,7 @@ from sklearn.base import clone
 import pipeline
 from benchmarks.bench import random_weights
 from pipeline.config import CACHED_SYSTEMS, load_config
+from pipeline.encoders.encoder import Encoder
 from pipeline.learn import fit
 from pipeline.learn.batches import Batch
 from pipeline.learn.discriminant import Discriminant
@@ -16,6 +17,7 @@ from pipeline.learn.objective import Objective
 from pipeline.learn.step import Learner
 from pipeline.learn.whitening import Whitening
 from pipeline.patches.geometry import frame
+from pipeline.runtime.device import true_float32
 from pipeline.stages.evaluate import evaluate
 from pipeline.stages.fine_tune import fine_tune
 from pipeline.stain.methods import normalise
@@ -67,6 +69,24 @@ def test_extraction_agrees_with_the_cpus(labs, offline, tmp_path, precision, bou
     assert np.linalg.norm(ours.read(views=8) - exact.read(views=8)) < bound * np.linalg.norm(
         exact.read(views=8)
     )
+
+
+@pytest.mark.cuda
+def test_a_batch_too_large_for_the_gpu_is_halved_until_it_fits(offline, caplog):
+    weights, device = str(offline["encoder.weights"]), torch.device("cuda")
+    encoder = Encoder(ENCODER, weights, (4,), 224, device, "fp32")
+    images = torch.tensor(tissue(8, 224), device=device).permute(0, 3, 1, 2).repeat(32, 1, 1, 1)
+    with torch.inference_mode(), true_float32():
+        expected = encoder(images[:8])[0].repeat(32, 1).cpu()
+        torch.cuda.empty_cache()
+        room = torch.cuda.memory_reserved() + (700 << 20)  # the stem's output alone is 784 MiB
+        torch.cuda.set_per_process_memory_fraction(room / torch.cuda.mem_get_info()[1])
+        try:
+            found = encoder(images)[0].cpu()
+        finally:
+            torch.cuda.set_per_process_memory_fraction(1.0)
+    assert "ran out of memory" in caplog.text
+    torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-3)
 
 
 @pytest.mark.cuda
