@@ -23,7 +23,9 @@ class Hdf5Store:
     def __init__(self, path: Path, mode: Mode) -> None:
         self._path = path
         # From 1.10 on, HDF5 checksums its own indexes. Damage to older ones can hang it.
-        self._file = h5py.File(path, mode, libver=None if mode == "r" else ("v110", "v110"))
+        # With no chunk cache a full disk fails the write, and not a destructor, which only prints.
+        writing = {} if mode == "r" else {"libver": ("v110", "v110"), "rdcc_nbytes": 0}
+        self._file = h5py.File(path, mode, **writing)
 
     def write_header(self, text: str) -> None:
         self._file.attrs[HEADER] = np.bytes_(text)  # text of varying length has no checksum

@@ -1,7 +1,9 @@
 """Writing a cache of slides as CLAM, TRIDENT or STAMP would have, for their models to read."""
 
+import io
 import re
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -13,7 +15,7 @@ from pipeline.cache.foreign.features import ORIGIN, Origin
 from pipeline.cache.reader import FeatureCache
 from pipeline.errors import HistoshiftError
 from pipeline.slides.names import file_stems
-from pipeline.slides.records import Slide
+from pipeline.slides.records import Slide, tile_key
 from pipeline.tables import write_table
 
 MARKER = "histoshift-slides.csv"
@@ -72,9 +74,13 @@ def _by_slide(cache: FeatureCache) -> Iterator[tuple[str, np.ndarray, np.ndarray
         yield name, np.stack(features), cache.xy[list(numbers)]
 
 
-def _create(path: Path) -> h5py.File:
+@contextmanager
+def _create(path: Path) -> Iterator[h5py.File]:
+    """Build the file in memory: h5py meets a full disk only as it closes, and prints tracebacks."""
+    with h5py.File(image := io.BytesIO(), "w") as file:
+        yield file
     path.parent.mkdir(parents=True, exist_ok=True)
-    return h5py.File(path, "w")
+    path.write_bytes(image.getbuffer())
 
 
 def _clam(folder: Path, tiles: _Tiles) -> Path:
@@ -94,8 +100,8 @@ def _clam(folder: Path, tiles: _Tiles) -> Path:
             save_path="patches",
         )
     (folder / "pt_files").mkdir(exist_ok=True)
-    with (folder / "pt_files" / f"{tiles.name}.pt").open("wb") as stream:
-        torch.save(torch.from_numpy(tiles.features), stream)
+    torch.save(torch.from_numpy(tiles.features), saved := io.BytesIO())
+    (folder / "pt_files" / f"{tiles.name}.pt").write_bytes(saved.getbuffer())
     return path
 
 
@@ -136,10 +142,9 @@ def _trident(folder: Path, tiles: _Tiles) -> Path:
 
 def _stamp(folder: Path, tiles: _Tiles) -> Path:
     if (large := np.abs(tiles.features).max(1) > np.finfo(np.float16).max).any():
-        x, y = tiles.xy[large.argmax()]
         raise HistoshiftError(
-            f"{tiles.name} at {x},{y} has features too large for STAMP's half precision. Choose "
-            "another layout."
+            f"{tile_key(tiles.name, *tiles.xy[large.argmax()])} has features too large for STAMP's "
+            "half precision. Choose another layout."
         )
     with _create(path := folder / tiles.encoder / f"{tiles.name}.h5") as file:
         file["feats"] = tiles.features.astype(np.float16)
