@@ -11,6 +11,10 @@ from pipeline.spec import Record
 DIGEST_BYTES = 16
 
 
+class NewerFormatError(HistoshiftError):
+    """What a later release wrote. It is not damaged, so nothing may wipe it unasked."""
+
+
 class Stored(Record):
     """A change to a subclass's fields needs a new VERSION, and older ones must still load."""
 
@@ -30,7 +34,7 @@ class Stored(Record):
                     f"{name} is a {data['format']}, where a {cls.FORMAT} is needed."
                 )
             if data["version"] > cls.VERSION:
-                raise HistoshiftError(
+                raise NewerFormatError(
                     f"{name} has format version {data['version']}, and this release reads up to "
                     f"{cls.VERSION}. Upgrade histoshift."
                 )

@@ -7,6 +7,7 @@ from pipeline.cache.layout import Header
 from pipeline.cache.stores import open_store, read_header
 from pipeline.errors import HistoshiftError, some
 from pipeline.runtime.outputs import beside
+from pipeline.stored import NewerFormatError
 
 
 def draft_of(output: Path) -> Path:
@@ -15,9 +16,12 @@ def draft_of(output: Path) -> Path:
 
 def draft_header(output: Path) -> Header | None:
     """Return the draft's header. Without one that reads, there is no draft to take up."""
-    with suppress(Exception):
-        return Header.loads(read_header(draft_of(output)) or "", output)
-    return None
+    try:
+        return Header.loads(read_header(draft_of(output)) or "", draft_of(output))
+    except NewerFormatError:
+        raise
+    except Exception:  # missing or damaged, in whichever way
+        return None
 
 
 def shard_blocks(header: Header, shard: int, shards: int) -> range:

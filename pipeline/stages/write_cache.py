@@ -18,6 +18,7 @@ from pipeline.runtime.progress import log
 from pipeline.stages.encode import Encoding
 from pipeline.stages.extraction import Extraction
 from pipeline.stain.batches import report_skipped
+from pipeline.stored import NewerFormatError
 
 
 def keep_current(job: Extraction, output: Path, earlier: Path | None = None) -> FeatureCache:
@@ -25,6 +26,8 @@ def keep_current(job: Extraction, output: Path, earlier: Path | None = None) -> 
     for path in filter(None, (output, earlier)):
         try:
             cache = open_cache(path)
+        except NewerFormatError:
+            raise
         except HistoshiftError:
             continue
         return write_cache(job, output, overwrite=True, earlier=cache)

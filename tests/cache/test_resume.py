@@ -84,6 +84,15 @@ pipeline.extract({str(many)!r}, {str(tmp_path / "a.h5")!r}, **{OPTIONS})
     assert_as_if_unbroken(pipeline.extract(many, tmp_path / "a.h5", **OPTIONS), many, tmp_path)
 
 
+def test_a_newer_releases_draft_is_refused_and_kept(many, tmp_path):
+    fill_the_disk(many, tmp_path / "a.zarr", 256)
+    header = tmp_path / "a.zarr.partial/zarr.json"
+    header.write_text(newer := header.read_text().replace(r"version\": 1", r"version\": 99"))
+    with pytest.raises(HistoshiftError, match="format version 99"):
+        pipeline.extract(many, tmp_path / "a.zarr", **OPTIONS)
+    assert header.read_text() == newer
+
+
 def test_a_second_writer_is_refused(many, tmp_path, monkeypatch):
     def meddle(self, block):
         pipeline.extract(many, tmp_path / "a.zarr", **OPTIONS)
