@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from pipeline.errors import HistoshiftError
+from pipeline.runtime.outputs import begins_with
 
 MAX_BYTES, MAX_LINE = 4 << 30, 1 << 17
 _LINES_ABOVE_HEADER = 20
@@ -18,8 +19,8 @@ _NEEDS_QUOTE = re.compile(_FORMULA)
 _HAS_QUOTE = re.compile(f"'{_FORMULA}")
 
 
-def rows_by_value(column: Iterable[str]) -> dict[str, list[int]]:
-    rows: dict[str, list[int]] = {}
+def rows_by_value[Value](column: Iterable[Value]) -> dict[Value, list[int]]:
+    rows: dict[Value, list[int]] = {}
     for row, value in enumerate(column):
         rows.setdefault(value, []).append(row)
     return rows
@@ -38,10 +39,7 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[objec
 
 def starts_with(path: Path, header: Sequence[str]) -> bool:
     """Tell whether `path` is a table that we wrote with these first columns."""
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.readline(4096).startswith(",".join(header).encode())
+    return begins_with(path, ",".join(header))
 
 
 def read_table(

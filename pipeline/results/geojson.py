@@ -8,6 +8,7 @@ from typing import Any
 from pipeline.errors import HistoshiftError
 from pipeline.results.palette import colours
 from pipeline.results.predictions import Predictions
+from pipeline.runtime.outputs import begins_with
 
 # QuPath ignores members that it does not know. This one tells our files from people's annotations.
 _START = '{"type": "FeatureCollection", "generator": "histoshift", "features": [\n'
@@ -54,7 +55,4 @@ def write_geojson(path: Path, predictions: Predictions, name: str, rows: Sequenc
 
 
 def holds_our_tiles(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.readline(200).rstrip() == _START.rstrip().encode()
+    return begins_with(path, _START)

@@ -13,11 +13,11 @@ from pipeline.tables import starts_with
 
 
 def is_ours(path: Path) -> bool:
-    statuses = path / slide_folder.STATUS
-    if starts_with(statuses, slide_folder.STATUS_COLUMNS):
-        ours = (".csv", ".geojson", ".png")
+    """A folder is not, once it holds a file that the user added or saved from QuPath."""
+    if written := slide_folder.files_written(path):
         return all(
-            one.suffix in ours and (one.suffix != ".geojson" or holds_our_tiles(one))
+            one.name in {*written, PREDICTIONS}
+            and (one.suffix != ".geojson" or holds_our_tiles(one))
             for one in path.iterdir()
         )
     return starts_with(path, FIRST_COLUMNS) or holds_our_tiles(path)

@@ -8,16 +8,26 @@ from pipeline.results.geojson import write_geojson
 from pipeline.results.predictions import Predictions
 from pipeline.results.slide_maps import draw_maps
 from pipeline.slides.names import file_stems
-from pipeline.tables import rows_by_value, write_table
+from pipeline.tables import read_table, rows_by_value, starts_with, write_table
 
 STATUS, AREAS = "slides.csv", "areas.csv"
 STATUS_COLUMNS = ("slide", "status", "reason", "tiles", "files")
+_TILES, _MAPS = ".geojson", (".classes.png", ".confidence.png")
 
 
 def predicted_rows(predictions: Predictions) -> dict[str, list[int]]:
     """List each slide's tiles that have a prediction."""
     made, rows = predictions.made, rows_by_value(predictions.paths)
     return {name: [row for row in rows.get(name, ()) if made[row]] for name in predictions.slides}
+
+
+def files_written(folder: Path) -> set[str]:
+    """Name what `write_slide_folder` may have put in `folder`: nothing, if it was never there."""
+    if not starts_with(table := folder / STATUS, STATUS_COLUMNS):
+        return set()
+    with table.open("rb") as file:
+        stems = [row["files"] for _, row in read_table(file, table, STATUS_COLUMNS)]
+    return {STATUS, AREAS, *(stem + end for stem in stems if stem for end in (_TILES, *_MAPS))}
 
 
 def write_slide_folder(folder: Path, predictions: Predictions, root: Path) -> None:
@@ -30,10 +40,10 @@ def write_slide_folder(folder: Path, predictions: Predictions, root: Path) -> No
         if not rows:
             continue
         if not slide.in_microns:
-            write_geojson(folder / f"{stem}.geojson", predictions, name, rows)
+            write_geojson(folder / (stem + _TILES), predictions, name, rows)
         maps = draw_maps(predictions, name, rows, root / name)
-        for kind, picture in zip(("classes", "confidence"), maps, strict=True):
-            picture.save(folder / f"{stem}.{kind}.png", compress_level=2)
+        for end, picture in zip(_MAPS, maps, strict=True):
+            picture.save(folder / (stem + end), compress_level=2)
         scale = (1, 1) if slide.in_microns else slide.mpp
         tile_area = scale and np.prod([*slide.tile, *scale]) / 1e6
         counts = np.bincount(

@@ -28,6 +28,14 @@ def is_vacant(path: Path) -> bool:
     return not any(path.iterdir()) if path.is_dir() else not os.path.lexists(path)
 
 
+def begins_with(path: Path, start: str) -> bool:
+    """Tell whether `path` is a file with this text first, whichever way its lines end."""
+    if not path.is_file():
+        return False
+    with path.open(encoding="utf-8", errors="replace") as file:
+        return file.read(len(start)) == start
+
+
 def refuse_overlap(output: Path, *inputs: Path) -> None:
     """Refuse an output that lies inside an input, or that would replace one."""
     for source in inputs:

@@ -31,7 +31,7 @@ from pipeline.stages.truth import target_truth
 POINTS = 250  # of each domain
 EXTREMES, SAMPLES, MAPPED_SLIDES, LISTED_ROWS = 6, 2, 8, 200
 _THUMBNAIL, _MAP = 96, 720
-_MARK = b"<!doctype html>\n<!-- histoshift report -->"
+_MARK = "<!doctype html>\n<!-- histoshift report -->"
 
 
 def report(
@@ -44,7 +44,7 @@ def report(
     """Write the report again, with scores against `labels` if they are given."""
     opened = Run.open(run)
     page = Path(output or opened.path / run_folder.REPORT)
-    outputs.refuse_existing(page, overwrite, _is_report)
+    outputs.refuse_existing(page, overwrite, lambda path: outputs.begins_with(path, _MARK))
     text = render(opened, labels)
     with outputs.whole_or_nothing(page) as draft:
         draft.write_text(text, encoding="utf-8")
@@ -80,13 +80,6 @@ def render(run: Run, labels: PathLike | None = None) -> str:
         most_classes=MOST_CLASSES,
         listed_rows=LISTED_ROWS,
     )
-
-
-def _is_report(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(len(_MARK)) == _MARK
 
 
 def _address(kind: str, save: Callable[[io.BytesIO], object]) -> str:

@@ -96,6 +96,18 @@ def test_geojson_keeps_qupaths_rules(cli, run, crosslab, tmp_path, monkeypatch):
     )
 
 
+@pytest.mark.parametrize("name", ["notes.csv", "figure.png", "mixed.geojson"])
+def test_overwriting_results_never_removes_the_users_own_file(
+    cli, run, slide_cache, tmp_path, name
+):
+    line = "predict", run, slide_cache.path, "-o", tmp_path / "results", "--overwrite"
+    cli(*line)
+    cli(*line)
+    (own := tmp_path / "results" / name).write_text("mine")
+    assert "never replaced" in cli(*line, status=1).stderr
+    assert own.read_text() == "mine"
+
+
 def test_20x_and_40x_give_nearly_the_same_predictions(run, tmp_path):
     doubled = {
         place: np.array(Image.fromarray(one).resize((2 * SIDE,) * 2, Image.Resampling.LANCZOS))
