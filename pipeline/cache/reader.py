@@ -11,6 +11,7 @@ import numpy as np
 from pipeline.cache.draft import draft_of, unfinished
 from pipeline.cache.layout import CHECKSUMS, Header, Status, checksum, feature_array
 from pipeline.cache.stores import Store, names_cache, open_store, read_header
+from pipeline.classes import classes_in
 from pipeline.errors import HistoshiftError, some
 from pipeline.runtime.outputs import PathLike
 from pipeline.runtime.spill import gather
@@ -39,7 +40,7 @@ class FeatureCache:
 
     @cached_property
     def classes(self) -> list[str]:
-        return sorted(set(self.labels or ()) - {""})
+        return classes_in(self.labels or ())
 
     @cached_property
     def _class_numbers(self) -> list[int]:

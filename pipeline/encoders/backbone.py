@@ -13,6 +13,7 @@ from pipeline.encoders.loading import load_model, preprocessing
 from pipeline.learn.reversal import Strength
 from pipeline.runtime.device import DTYPES, choose_precision
 from pipeline.spec import FeatureSpec
+from pipeline.tables import rows_by_value
 
 
 class Backbone(nn.Module):
@@ -47,15 +48,15 @@ class Backbone(nn.Module):
         self, images: Sequence[Tensor], strength: Strength = 0
     ) -> tuple[Tensor, Tensor | None]:
         """Return the N x D features of 3 x H x W images, and TVT's patch logits if it has them."""
-        by_shape: dict[torch.Size, list[int]] = {}
-        for row, image in enumerate(images):
-            by_shape.setdefault(image.shape, []).append(row)
+        by_shape = rows_by_value(image.shape for image in images).values()
         if attention := tvt.attention_of(self.model):
             attention.strength = strength
-        features: dict[int, Tensor] = {}
-        for rows in by_shape.values():
+        parts = []
+        for rows in by_shape:
             x = self.preprocessing(torch.stack([images[row] for row in rows]))
             pooled = pooled_stages(self.model, x, self.stages, DTYPES[self.precision])
-            features |= zip(rows, torch.cat(pooled, 1), strict=True)
-        joined = torch.stack([features[row] for row in range(len(images))])
+            parts.append(torch.cat(pooled, 1))
+        joined = torch.cat(parts)
+        if len(parts) > 1:
+            joined = joined[torch.tensor([row for rows in by_shape for row in rows]).argsort()]
         return joined, attention.logits if attention and self.training else None

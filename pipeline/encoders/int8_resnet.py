@@ -65,8 +65,7 @@ class _Int8Conv(Conv):
         rounded = exact.round()
         self.weight = rounded.to(torch.int8)
         # Rounding the weights shifts each output's mean. The bias takes that back.
-        slips = rounded.sub_(exact).sum((2, 3)).unflatten(0, (folded.groups, -1))
-        shifts = (slips * seen[5:].view(folded.groups, 1, -1)).sum(2).flatten()
+        shifts = (rounded.sub_(exact).sum((2, 3)) * seen[5:]).sum(1)
         self.bias = folded.bias.data - self.scales * shifts
 
     def accept(self, x: Tensor) -> Tensor:

@@ -38,8 +38,11 @@ def fit_head(
         batches, objective = plan(problem, head, load, seed, config.train.min_epoch_steps)
         kind = GraphedStep if can_record(config, device) else Step
         step = kind(Learner(head, objective), config, batches.steps * config.train.epochs)
-        rows = problem.target[watched_rows(len(problem.target)), 0].numpy()
-        state = train(step, batches, partial(head.infer, rows) if watched else None)
+        watch = None
+        if watched:
+            rows = problem.target[watched_rows(len(problem.target)), 0]
+            watch = partial(head.infer, rows.numpy())
+        state = train(step, batches, watch)
     calibrate(head, problem, problem.sampled)
     return head, state
 

@@ -61,16 +61,18 @@ def bounds(slide: Any) -> tuple[int, int, int, int]:
     return 0, 0, slide.dimensions[0], slide.dimensions[1]
 
 
+def _level(slide: Any, downsample: float) -> int:
+    """Return the coarsest level that is fine enough."""
+    return int(slide.get_best_level_for_downsample(downsample * LEVEL_TOLERANCE))
+
+
 def read_region(
     path: Path, corner: tuple[float, float], extent: tuple[float, float], size: tuple[int, int]
 ) -> np.ndarray:
     """Read `extent` level-0 pixels from `corner`, as RGB of `size`. Unscanned areas are glass."""
     slide = handle(path)
     wanted = min(length / pixels for length, pixels in zip(extent, size, strict=True))
-    fine_enough = [
-        at for at, one in enumerate(slide.level_downsamples) if one <= wanted * LEVEL_TOLERANCE
-    ]
-    level = max(fine_enough, default=0)
+    level = _level(slide, wanted)
     lengths = [max(1, round(length / slide.level_downsamples[level])) for length in extent]
     try:
         region = slide.read_region((round(corner[0]), round(corner[1])), level, lengths)
@@ -97,9 +99,8 @@ def read_grid(
     """
     picture = np.full((shape[0] * side, shape[1] * side, 3), 255, np.uint8)
     lost = np.zeros(shape, bool)
-    coarsest = max(
-        one for one in (1, *handle(path).level_downsamples) if one <= max(1, min(cell) / side)
-    )
+    slide = handle(path)
+    coarsest = slide.level_downsamples[_level(slide, min(cell) / side)]
     most = max(1, int(2048 * coarsest / max(cell)))
     pieces = [(0, 0, *shape)]
     while pieces:

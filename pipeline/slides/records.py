@@ -64,6 +64,14 @@ def outcomes(slides: Slides, paths: Sequence[str], readable: np.ndarray) -> dict
     return result
 
 
+def faults(slides: Slides) -> list[str]:
+    return [
+        f"{name}: {slide.status}, as {slide.reason}."
+        for name, slide in slides.items()
+        if slide.status != "ok"
+    ]
+
+
 def summary(slides: Slides) -> dict[str, dict[str, str]]:
     return {
         name: {"status": slide.status, "reason": slide.reason} for name, slide in slides.items()

@@ -18,6 +18,7 @@ from pipeline.stages.contradiction import refuse_contradiction
 from pipeline.stages.convert import as_cache
 from pipeline.stages.outcome import Outcome
 from pipeline.stages.save_run import save_run
+from pipeline.units import Scales
 
 
 def adapt(
@@ -28,7 +29,7 @@ def adapt(
     config: ConfigLike = "default",
     settings: Settings | None = None,
     labels: PathLike | None = None,
-    mpp: tuple[float | None, float | None] = (None, None),
+    mpp: Scales = (None, None),
     device: str = "auto",
     overwrite: bool = False,
 ) -> tuple[Run, Predictions]:

@@ -15,8 +15,7 @@ from pipeline.results.run_folder import Run
 from pipeline.runtime.outputs import PathLike
 from pipeline.slides.records import Tile
 from pipeline.stages.extraction import Extraction, encoder_for
-
-type Scales = tuple[float | None, float | None]  # microns a pixel, for the source and the target
+from pipeline.units import Scales
 
 
 def plan_both(

@@ -22,7 +22,7 @@ from pipeline.runtime.device import choose_device
 from pipeline.runtime.outputs import PathLike
 from pipeline.runtime.progress import log
 from pipeline.stages.adapt import train_and_save
-from pipeline.stages.both_inputs import Scales, plan_both
+from pipeline.stages.both_inputs import plan_both
 from pipeline.stages.cohorts import Cohorts
 from pipeline.stages.contradiction import refuse_contradiction
 from pipeline.stages.embedded import Embedded
@@ -32,6 +32,7 @@ from pipeline.stages.figures import ACCURACY, convergence
 from pipeline.stages.fine_tune import fine_tune
 from pipeline.stages.study import Method, methods_of
 from pipeline.stages.write_cache import keep_current
+from pipeline.units import Scales
 
 MARKER = "histoshift-comparison.txt"
 _JOB = "job"  # beside each run: a hash of its images and settings

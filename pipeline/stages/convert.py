@@ -12,6 +12,7 @@ from pipeline.patches.manifest import parse_mpp
 from pipeline.runtime import outputs
 from pipeline.runtime.outputs import PathLike
 from pipeline.runtime.progress import log
+from pipeline.slides.records import faults
 
 
 def convert(
@@ -93,8 +94,7 @@ def as_cache(
             labels=names,
             groups=[own or slide for own, slide in zip(groups, found.paths, strict=True)],
         )
-    for name, slide in found.slides.items():
-        if slide.status != "ok":
-            log.warning(f"{name}: {slide.status}, as {slide.reason}.")
+    for fault in faults(found.slides):
+        log.warning(fault)
     to_cache(found, source, copy)
     return open_cache(copy)

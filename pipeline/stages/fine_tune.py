@@ -34,7 +34,7 @@ from pipeline.runtime.device import choose_precision
 from pipeline.runtime.outputs import PathLike
 from pipeline.runtime.team import Team, join
 from pipeline.stages import init_run
-from pipeline.stages.both_inputs import Scales, plan_both
+from pipeline.stages.both_inputs import plan_both
 from pipeline.stages.cohorts import Cohorts
 from pipeline.stages.extraction import Extraction, typical_tile
 from pipeline.stages.forecast import forecast
@@ -43,6 +43,7 @@ from pipeline.stages.save_run import save_run
 from pipeline.stages.training_images import TARGET, TrainingImages
 from pipeline.stages.write_cache import keep_current
 from pipeline.stain.pixel_store import PixelStore, store
+from pipeline.units import Scales
 
 
 def fine_tune(

@@ -10,9 +10,10 @@ from pipeline.results.run_folder import Run
 from pipeline.runtime.device import choose_device
 from pipeline.runtime.outputs import PathLike, refuse_overlap
 from pipeline.stages.adapt import train_and_save
-from pipeline.stages.both_inputs import Scales, plan_both
+from pipeline.stages.both_inputs import plan_both
 from pipeline.stages.cohorts import Cohorts
 from pipeline.stages.write_cache import keep_current
+from pipeline.units import Scales
 
 
 def run(

@@ -15,7 +15,7 @@ from pipeline.patches.stacks import Stack, stacks, stacks_ahead
 from pipeline.runtime.device import download, upload
 from pipeline.runtime.progress import log
 from pipeline.runtime.workers import PIXELS_A_ROW, Crew, batch_pixels
-from pipeline.slides.records import outcomes
+from pipeline.slides.records import faults, outcomes
 from pipeline.spec import StainFit, StainSpec, difference
 from pipeline.stain.cohort import SharedFits, key_of
 from pipeline.stain.methods import Normalise, normalise
@@ -89,9 +89,8 @@ def report_skipped(patches: PatchSet, unreadable: Sequence[int], bare: int) -> N
     if patches.slides:
         readable = np.ones(len(patches), bool)
         readable[list(unreadable)] = False
-        for name, slide in outcomes(patches.slides, patches.paths, readable).items():
-            if slide.status != "ok":
-                log.warning(f"{name}: {slide.status}, as {slide.reason}.")
+        for fault in faults(outcomes(patches.slides, patches.paths, readable)):
+            log.warning(fault)
     elif unreadable:
         named = [describe_fault(patches, row) for row in unreadable[:10]] + [""] * len(
             unreadable[10:]
