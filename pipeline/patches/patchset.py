@@ -48,6 +48,11 @@ class PatchSet:
         }
         return replace(self, **taken, xy=None if self.xy is None else self.xy[list(rows)])
 
+    def parcel(self, rows: Sequence[int]) -> Self:
+        """Return these rows for another process, without the slides that they do not need."""
+        part = self.take(rows)
+        return replace(part, slides={one: self.slides[one] for one in part.paths if self.slides})
+
     def describe(self, row: int) -> str:
         """Say where the user finds this patch."""
         line = f"line {self.lines[row]} of " if self.lines else ""

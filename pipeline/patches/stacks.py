@@ -28,13 +28,10 @@ def stacks_ahead(
     patches: PatchSet, tasks: Iterable[Sequence[int]], pixels: int, helpers: int
 ) -> Generator[list[Stack]]:
     """Yield the stacks of each task's rows, or of its first rows if they pass `pixels`."""
-
-    def call(rows: Sequence[int]) -> partial[list[Stack]]:
-        part = patches.take(rows)
-        slides = {name: part.slides[name] for name in set(part.paths) if part.slides}
-        return partial(_next_stacks, replace(part, slides=slides), list(enumerate(rows)), pixels)
-
-    return in_helpers(map(call, tasks), helpers)
+    calls = (
+        partial(_next_stacks, patches.parcel(rows), list(enumerate(rows)), pixels) for rows in tasks
+    )
+    return in_helpers(calls, helpers)
 
 
 def _next_stacks(patches: PatchSet, rows: Iterable[tuple[int, int]], pixels: int) -> list[Stack]:

@@ -17,6 +17,7 @@ from pipeline.runtime.helpers import in_order
 
 MAX_WORKERS = 8  # each holds a batch's activations; further cores go to the workers' own threads
 MAX_HELPERS = 16
+WORTH_HELPERS = 2048  # patches; threads decode fewer in the time that a helper takes to start
 PIXELS_A_ROW = 256 * 256
 GPU_BYTES_A_ROW = 100 << 20
 
@@ -64,9 +65,9 @@ class Crew:
     helpers: int  # processes that decode ahead of the workers
 
     @classmethod
-    def on(cls, device: torch.device) -> Self:
+    def on(cls, device: torch.device, patches: int) -> Self:
         """A GPU wants large batches from few threads, since threads queue for the GIL."""
-        if device.type != "cuda":
+        if device.type != "cuda" or patches < WORTH_HELPERS:
             return cls(batch_rows(device), MAX_WORKERS, 0)
         memory = torch.cuda.get_device_properties(device).total_memory
         rows = next((one for one in (512, 256, 128) if memory >= one * GPU_BYTES_A_ROW), 64)

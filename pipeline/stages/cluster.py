@@ -79,7 +79,7 @@ def _write(ray: Any, job: Extraction, output: Path, overwrite: bool) -> None:
     patches, encode = replace(job.patches, root=root, origin=origin), remote(_encode)
 
     pending = pending_blocks(job, writer)
-    tasks: Iterator[Any] = (encode.remote(*shared, patches.take(rows), rows) for rows in pending)
+    tasks: Iterator[Any] = (encode.remote(*shared, patches.parcel(rows), rows) for rows in pending)
     running = list(islice(tasks, 2 * max(1, int(ray.cluster_resources().get(resource, 0)))))
     with progress(f"Encoding {origin.name}", sum(map(len, pending)), "patches") as advance:
         while running:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
@@ -35,16 +35,15 @@ class Encoding:
 
     def blocks(self, wanted: Sequence[range]) -> Iterator[Block]:
         """Yield a Block for each range of rows, in order."""
-        device = self.encoder.device
-        crew = Crew.on(device)
+        device, total = self.encoder.device, sum(map(len, wanted))
+        # Helpers would decode the rows that are salvaged, too.
+        crew = Crew.on(device, 0 if self.salvage else total)
         size = crew.rows
         tasks = [rows[at : at + size] for rows in wanted for at in range(0, len(rows), size)]
-        # A row that is salvaged needs no decoding, and one task is done before a helper starts.
-        crew = replace(crew, helpers=0 if self.salvage else min(crew.helpers, len(tasks[1:])))
         title = f"Encoding {self.source.patches.origin.name}"
         with (
             true_float32(),
-            progress(title, sum(map(len, wanted)), "patches") as advance,
+            progress(title, total, "patches") as advance,
             closing(self.source.ahead(tasks, crew)) as decoded,
             closing(
                 in_parallel(self._encode, zip(tasks, decoded, strict=True), device, crew.workers)

@@ -17,6 +17,7 @@ from pipeline.learn.objective import Objective
 from pipeline.learn.step import Learner
 from pipeline.learn.whitening import Whitening
 from pipeline.patches.geometry import frame
+from pipeline.runtime import workers
 from pipeline.runtime.device import true_float32
 from pipeline.stages.evaluate import evaluate
 from pipeline.stages.fine_tune import fine_tune
@@ -59,7 +60,12 @@ def offline(tmp_path_factory):
 
 @pytest.mark.cuda
 @pytest.mark.parametrize(("precision", "bound"), [("fp32", 0.01), ("auto", 0.06)])
-def test_extraction_agrees_with_the_cpus(labs, offline, tmp_path, precision, bound):
+@pytest.mark.parametrize("helped", [False, True])
+def test_extraction_agrees_with_the_cpus(
+    labs, offline, tmp_path, monkeypatch, precision, bound, helped
+):
+    if helped:
+        monkeypatch.setattr(workers, "WORTH_HELPERS", 1)
     exact = pipeline.extract(
         labs[0], tmp_path / "a.zarr", settings=offline, precision="fp32", device="cpu"
     )

@@ -42,7 +42,7 @@ def test_a_script_needs_no_guard_and_its_helpers_die_with_it(tmp_path):
 
 
 def with_helpers(monkeypatch):
-    monkeypatch.setattr(Crew, "on", lambda _: Crew(rows=4, workers=2, helpers=2))
+    monkeypatch.setattr(Crew, "on", lambda *_: Crew(rows=4, workers=2, helpers=2))
 
 
 def test_helpers_give_the_same_cache_of_mixed_large_and_damaged_patches(tmp_path, monkeypatch):
