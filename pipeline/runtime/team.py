@@ -47,7 +47,7 @@ class Team:
         if self.size == 1:
             return module
         return nn.parallel.DistributedDataParallel(
-            module, broadcast_buffers=False, find_unused_parameters=True
+            module, forward_sync_buffers=False, find_unused_parameters=True
         )
 
 
