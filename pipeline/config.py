@@ -213,7 +213,10 @@ def _read(name: PathLike, folder: Path, children: tuple[Path, ...]) -> dict[str,
 
 
 def _read_class_map(name: str, folder: Path) -> Any:
-    return read_yaml(_find(name, DATA / "class-maps", folder, "class map"))
+    path = _find(name, DATA / "class-maps", folder, "class map")
+    if not isinstance(found := read_yaml(path), dict):
+        raise HistoshiftError(f"{path} is not a class map: it needs lines such as `TUM: tumour`.")
+    return found
 
 
 def _find(name: PathLike, home: Path, folder: Path, kind: str) -> Path:

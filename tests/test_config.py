@@ -68,3 +68,10 @@ def test_names_ignore_case_and_an_empty_file_is_no_config(tmp_path):
     (tmp_path / "a.yaml").touch()
     with pytest.raises(HistoshiftError, match="is not a config"):
         load_config(tmp_path / "a.yaml")
+
+
+@pytest.mark.parametrize("text", ["", "# to do", "- TUM", "TUM,tumour"])
+def test_a_file_that_is_no_class_map_is_named(tmp_path, text):
+    (tmp_path / "m.yaml").write_text(text)
+    with pytest.raises(HistoshiftError, match=r"m\.yaml is not a class map"):
+        load_config(settings={"classes.map": tmp_path / "m.yaml"})

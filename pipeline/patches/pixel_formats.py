@@ -8,10 +8,13 @@ from PIL import Image, ImageOps, ImageSequence
 from PIL import TiffImagePlugin as tiff
 
 _WHITE_IS_ZERO = 0  # a value of TIFF's photometric tag
+_SIGNED = 2  # and of its sample format
 
 
 def to_rgb(image: Image.Image) -> np.ndarray:
     tags: Any = getattr(image, "tag_v2", {})
+    if _SIGNED in tags.get(tiff.SAMPLEFORMAT, ()):  # Pillow reads 8 such bits as unsigned
+        raise ValueError("signed pixels have no agreed white; save it with unsigned ones")
     deep = 16 in tags.get(tiff.BITSPERSAMPLE, ()) or any(
         ";16" in str(one.args) for one in getattr(image, "tile", ())
     )

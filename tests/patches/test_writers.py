@@ -109,6 +109,8 @@ def test_grey_in_which_zero_is_white(tmp_path, scale):
     [
         (tiff(PLANES, imagej=True, metadata={"axes": "ZYX"}), "stack of grey pages"),
         (tiff(RGB[..., 0] / np.float32(255)), "32-bit"),
+        (tiff((RGB[..., 0] // 2).astype(np.int8)), "signed"),
+        (tiff(RGB[..., 0].astype(np.int16) * 128), "signed"),
         (tiff(RGB.astype(np.uint16) * 16), "12 bits"),
         (tiff(RGB[..., 0].astype(np.uint16)), "12 bits"),
     ],
