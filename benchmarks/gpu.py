@@ -10,7 +10,7 @@ from benchmarks import bench
 
 STEPS = [
     ["pytest", "-m", "cuda", "tests/runtime/test_cuda.py"],
-    ["benchmarks.extract", "--patches", "40000", "--loop-patches", "8192"],
+    ["benchmarks.extract", "--patches", "200000", "--loop-patches", "20480"],
     ["benchmarks.adapt"],
     ["benchmarks.fine_tune", "--encoder", "resnet152", "--steps", "10"],
 ]

@@ -45,7 +45,7 @@ def list_files(source: PathLike, *, names_only: bool = False) -> PatchSet:
     path = Path(source)
     if not path.exists():
         raise HistoshiftError(f"{path} does not exist. Check the path.")
-    exists = None if names_only else Path.is_file
+    exists = None if names_only else os.path.isfile
     if path.is_dir():
         patches = _from_tree(path, path, _walk(path), lambda name: (path / name).open("rb"), exists)
     elif path.suffix.lower() == ".zip":
@@ -97,12 +97,13 @@ def _walk(folder: Path, prefix: str = "", above: tuple[Path, ...] = ()) -> Itera
 
 def _from_zip(path: Path) -> PatchSet:
     root, members = list_zip(path, IMAGE_SUFFIXES)
+    places = {root / name for name in members} if OWN_MANIFEST in members else set()
     patches = _from_tree(
         path,
         root,
         members,
         lambda name: open_zip(path).open(members[name]),
-        lambda file: file.is_relative_to(root) and file.relative_to(root).as_posix() in members,
+        lambda file: Path(file) in places,
     )
     return replace(patches, members=[members[name] for name in patches.paths])
 
@@ -112,7 +113,7 @@ def _from_tree(
     root: Path,
     files: Iterable[str],
     open_file: Callable[[str], IO[bytes]],
-    exists: Callable[[Path], bool] | None,
+    exists: Callable[[str], bool] | None,
 ) -> PatchSet:
     names = sorted(files)
     if STAIN_RECORD in names and OWN_MANIFEST in names:

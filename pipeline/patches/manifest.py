@@ -15,7 +15,7 @@ COLUMNS = ("path", "label", "group", "mpp")
 
 
 def read_manifest(
-    file: IO[bytes], origin: Path, root: Path, exists: Callable[[Path], bool] | None
+    file: IO[bytes], origin: Path, root: Path, exists: Callable[[str], bool] | None
 ) -> PatchSet:
     """List a manifest's patches. With `exists`, every one of them must be there."""
     lines: dict[str, int] = {}
@@ -26,9 +26,10 @@ def read_manifest(
         path = row["path"].replace("\\", "/")
         if not path:
             raise HistoshiftError(f"{where} has no path. Fill it in, or delete the row.")
-        if (first := lines.setdefault(os.path.abspath(root / path), line)) != line:
+        place = os.path.join(root, path)  # pathlib would be most of the time that a row takes
+        if (first := lines.setdefault(os.path.abspath(place), line)) != line:
             raise HistoshiftError(f"{where} lists {path} again, after line {first}. Delete one.")
-        if "\0" in path or (exists and not exists(root / path)):
+        if "\0" in path or (exists and not exists(place)):
             raise HistoshiftError(
                 f"{where} names {path}, but there is no such file. A path is absolute, or "
                 f"relative to the manifest's folder, {root.absolute()}."
