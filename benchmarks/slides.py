@@ -3,6 +3,7 @@
 TASK is a folder with source.csv and target-full.csv.
 """
 
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -42,7 +43,8 @@ def lay_out(task: Path, count: int) -> dict[tuple[int, int], tuple[str, np.ndarr
 @click.command(help=__doc__)
 @click.argument("task", type=click.Path(exists=True, path_type=Path))
 @click.option("--tiles", default=2000, show_default=True)
-def main(task: Path, tiles: int) -> None:
+@click.option("--rounds", default=3, show_default=True)
+def main(task: Path, tiles: int, rounds: int) -> None:
     click.echo(bench.hardware())
     cells = lay_out(task, tiles)
     with TemporaryDirectory() as name:
@@ -60,12 +62,16 @@ def main(task: Path, tiles: int) -> None:
         source = pipeline.extract(task / "source.csv", folder / "a.zarr", encoder=ENCODER, views=4)
         if source.header.tile.side != SIDE:
             raise SystemExit(f"Choose a task whose source has patches of {SIDE} px.")
-        runs = {
-            kind: bench.command(
-                "extract", path, "-o", folder / f"{kind}.zarr", "--like", source.path
-            )
-            for kind, path in {"slide": slide, "folder": folder / "patches"}.items()
-        }
+        peaks = {}
+
+        def extract(kind: str, path: Path) -> float:
+            output = "-o", folder / f"{kind}.zarr", "--overwrite"
+            seconds, peak = bench.command("extract", path, *output, "--like", source.path)
+            peaks[kind] = max(peak, peaks.get(kind, 0))
+            return seconds
+
+        inputs = {"slide": slide, "folder": folder / "patches"}
+        times = bench.take_turns({one[0]: partial(extract, *one) for one in inputs.items()}, rounds)
         made = adapt(source.path, folder / "slide.zarr", folder / "run")[1]
         handle, model = (
             openslide.OpenSlide(slide),
@@ -89,8 +95,8 @@ def main(task: Path, tiles: int) -> None:
         f"{len(found.keys() - cells.keys())} others. {right:.1%} have their class."
     )
     rates = {
-        "slide": len(found) / runs["slide"][0],
-        "folder": len(cells) / runs["folder"][0],
+        "slide": len(found) / times["slide"],
+        "folder": len(cells) / times["folder"],
         "a loop like CLAM's": loop,
     }
     rows = (
@@ -98,7 +104,7 @@ def main(task: Path, tiles: int) -> None:
             kind,
             f"{rate:.1f}",
             f"{rates['slide'] / rate:.2f}x",
-            f"{runs[kind][1]:.2f}" if kind in runs else "",
+            f"{peaks[kind]:.2f}" if kind in peaks else "",
         ]
         for kind, rate in rates.items()
     )
