@@ -45,7 +45,8 @@ class Conv:
         self.bias = folded.bias.data.to(device, dtype)
         self.geometry = folded.stride, folded.padding, folded.dilation, folded.groups
         self.onednn = has_onednn(device, dtype)
-        self.cudnn = device.type == "cuda" and bool(torch.version.cuda) and folded.groups == 1
+        nvidia = device.type == "cuda" and bool(torch.version.cuda)
+        self.cudnn = nvidia and dtype != torch.float32 and folded.groups == 1
 
     def accept(self, x: Tensor) -> Tensor:
         """Turn real values into what this takes."""
