@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import IO
 
 from pipeline.errors import HistoshiftError
-from pipeline.runtime.outputs import begins_with
 
 MAX_BYTES, MAX_LINE = 4 << 30, 1 << 17
 _LINES_ABOVE_HEADER = 20
@@ -35,11 +34,6 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[objec
             ]
             for row in chain([header], rows)
         )
-
-
-def starts_with(path: Path, header: Sequence[str]) -> bool:
-    """Tell whether `path` is a table that we wrote with these first columns."""
-    return begins_with(path, ",".join(header))
 
 
 def read_table(

@@ -7,9 +7,8 @@ from pipeline.results import slide_folder
 from pipeline.results.geojson import holds_our_tiles, write_geojson
 from pipeline.results.predictions import FIRST_COLUMNS, Predictions
 from pipeline.results.run_folder import PREDICTIONS
-from pipeline.runtime.outputs import whole_or_nothing
+from pipeline.runtime.outputs import begins_with, whole_or_nothing
 from pipeline.slides.records import Slides
-from pipeline.tables import starts_with
 
 
 def is_ours(path: Path) -> bool:
@@ -20,7 +19,7 @@ def is_ours(path: Path) -> bool:
             and (one.suffix != ".geojson" or holds_our_tiles(one))
             for one in path.iterdir()
         )
-    return starts_with(path, FIRST_COLUMNS) or holds_our_tiles(path)
+    return begins_with(path, ",".join(FIRST_COLUMNS)) or holds_our_tiles(path)
 
 
 def refuse_unfit(output: Path, slides: Slides) -> None:

@@ -7,8 +7,9 @@ import numpy as np
 from pipeline.results.geojson import write_geojson
 from pipeline.results.predictions import Predictions
 from pipeline.results.slide_maps import draw_maps
+from pipeline.runtime.outputs import begins_with
 from pipeline.slides.names import file_stems
-from pipeline.tables import read_table, rows_by_value, starts_with, write_table
+from pipeline.tables import read_table, rows_by_value, write_table
 
 STATUS, AREAS = "slides.csv", "areas.csv"
 STATUS_COLUMNS = ("slide", "status", "reason", "tiles", "files")
@@ -23,7 +24,7 @@ def predicted_rows(predictions: Predictions) -> dict[str, list[int]]:
 
 def files_written(folder: Path) -> set[str]:
     """Name what `write_slide_folder` may have put in `folder`: nothing, if it was never there."""
-    if not starts_with(table := folder / STATUS, STATUS_COLUMNS):
+    if not begins_with(table := folder / STATUS, ",".join(STATUS_COLUMNS)):
         return set()
     with table.open("rb") as file:
         stems = [row["files"] for _, row in read_table(file, table, STATUS_COLUMNS)]

@@ -10,7 +10,7 @@ from pipeline.runtime import outputs
 from pipeline.runtime.outputs import PathLike
 from pipeline.runtime.progress import log
 from pipeline.stages.embedded import Embedded
-from pipeline.tables import starts_with, write_table
+from pipeline.tables import write_table
 
 COLUMNS = ("domain", "path", "label", "prediction", "x", "y")
 
@@ -33,7 +33,7 @@ def tsne(
     table, kind = figure.with_suffix(".csv"), kind_of(figure)
     outputs.refuse_existing(figure, overwrite, Path.is_file)
     # Another format of the same figure shares the table, so ours is replaced with its figure.
-    outputs.refuse_existing(table, True, lambda path: starts_with(path, COLUMNS))
+    outputs.refuse_existing(table, True, lambda path: outputs.begins_with(path, ",".join(COLUMNS)))
 
     log.info("Running t-SNE.")
     embedded = Embedded(opened)
