@@ -3,6 +3,7 @@ VERSION := $(shell cat .python-version)
 PYTHON ?= python$(VERSION)
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --editable
+COMPILE := $(BIN)/python -m compileall -q pipeline  # an editable install leaves that undone
 
 .PHONY: demo test lint setup
 
@@ -23,10 +24,12 @@ setup: .venv/installed
 
 .venv/installed: setup.cfg | $(BIN)/uv
 	$(INSTALL) ".[slides]"
+	$(COMPILE)
 	touch $@
 
 .venv/dev-installed: setup.cfg | $(BIN)/uv
 	$(INSTALL) ".[dev,ray,slides,staintools]"
+	$(COMPILE)
 	touch $@ .venv/installed
 
 $(BIN)/uv:
