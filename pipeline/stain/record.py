@@ -1,9 +1,15 @@
 """What `normalize` leaves behind, so that nothing is normalised twice."""
 
+from typing import Annotated
+
+from pydantic import Field
+
 from pipeline.patches.decode import Patch, first_readable
 from pipeline.patches.patchset import PatchSet
 from pipeline.spec import StainFit, StainSpec
 from pipeline.stored import Stored
+
+type _Sum = Annotated[int, Field(ge=0, lt=1 << 63)]
 
 
 class StainRecord(Stored):
@@ -29,7 +35,7 @@ class StainTag(Stored):
     spec: StainSpec
     fit: StainFit | None  # of the patch's group or cohort
     bare: bool
-    seed: tuple[int, int, int] | None = None  # of the original's views; version 1 has none
+    seed: tuple[_Sum, _Sum, _Sum] | None = None  # of the original's views; version 1 has none
 
 
 def read_tag(patches: PatchSet, patch: Patch) -> StainTag | None:
