@@ -58,9 +58,9 @@ def in_helpers[Result](calls: Iterable[Callable[[], Result]], count: int) -> Gen
         return answer
 
     with ExitStack() as started:
-        started.enter_context(suppress(BrokenPipeError))  # of closing a dead helper's input
         for _ in range(count):
-            idle.put(started.enter_context(_start()))
+            started.callback(_end, helper := _start())
+            idle.put(helper)
         yield from in_order(ThreadPoolExecutor(count), ask, calls, count)
 
 
@@ -79,6 +79,11 @@ def _start() -> subprocess.Popen[bytes]:
         with suppress(PermissionError):  # past the user's allowance, a small pipe is only slower
             fcntl.fcntl(helper.stdout, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
     return helper
+
+
+def _end(helper: subprocess.Popen[bytes]) -> None:
+    with suppress(BrokenPipeError), helper:  # a dead helper's input may still hold a call
+        helper.kill()
 
 
 def _send(message: object, pipe: IO[bytes]) -> None:

@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from functools import partial
@@ -26,6 +27,14 @@ def test_an_error_or_a_death_reaches_the_caller():
         list(in_helpers([partial(int, "seven")], 1))
     with pytest.raises(HistoshiftError, match="helper process was ended"):
         list(in_helpers([partial(os._exit, 1), os.getpid], 1))
+
+
+def test_a_helper_killed_between_calls_is_reported():
+    results = in_helpers([os.getpid] * 9, 1)
+    os.kill(helper := next(results), signal.SIGKILL)
+    os.waitid(os.P_PID, helper, os.WEXITED | os.WNOWAIT)
+    with pytest.raises(HistoshiftError, match="helper process was ended"):
+        list(results)
 
 
 def test_a_script_needs_no_guard_and_its_helpers_die_with_it(tmp_path):
