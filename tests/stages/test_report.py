@@ -56,6 +56,7 @@ def test_it_opens_with_the_verdict_and_shows_a_patch_on_hover(visit, run):
     assert page.locator("body > [id]").evaluate_all("all => all.map(one => one.id)") == [
         "verdict", "mix", "stains", "tsne", "extremes", "training", "scores", "settings"
     ]  # fmt: skip
+    assert page.inner_text("#verdict code") == "audit" and "`" not in page.inner_text("#verdict")
     assert page.locator("#mix").bounding_box()["y"] < 300
     assert f"{evaluate(run).accuracy:.1%}" in page.inner_text("#scores")
     assert page.locator("#hover").is_hidden()
