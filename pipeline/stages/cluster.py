@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import islice
+from itertools import accumulate, batched, chain, islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,9 @@ from pipeline.stages.write_cache import pending_blocks
 from pipeline.stain.batches import NormalisedPatches
 from pipeline.stain.cohort import SharedFits
 
-RETRIES = 3  # of a block whose worker is lost
+RETRIES = 3  # of a task whose worker is lost
+# Rows times views in a task, by resource. A GPU's helpers and streams need many blocks to overlap.
+TASK_PASSES = {"CPU": 1, "GPU": 16_384}
 _KEPT = "The finished blocks are kept: run the same command again."
 
 
@@ -79,14 +81,20 @@ def _write(ray: Any, job: Extraction, output: Path, overwrite: bool) -> None:
     patches, encode = replace(job.patches, root=root, origin=origin), remote(_encode)
 
     pending = pending_blocks(job, writer)
-    tasks: Iterator[Any] = (encode.remote(*shared, patches.parcel(rows), rows) for rows in pending)
-    running = list(islice(tasks, 2 * max(1, int(ray.cluster_resources().get(resource, 0)))))
+    workers = max(1, int(ray.cluster_resources().get(resource, 0)))
+    most = TASK_PASSES[resource] // (writer.header.block_rows * header.views)
+    tasks: Iterator[Any] = (
+        encode.remote(*shared, patches.parcel(list(chain(*blocks))), blocks)
+        for blocks in batched(pending, max(1, min(most, len(pending) // workers)))
+    )
+    running = list(islice(tasks, 2 * workers))
     with progress(f"Encoding {origin.name}", sum(map(len, pending)), "patches") as advance:
         while running:
             running.remove(done := _next_done(ray, running, resource))
             running.extend(islice(tasks, 1))
-            writer.write(block := ray.get(done))
-            advance(len(block.rows))
+            for block in ray.get(done):
+                writer.write(block)
+                advance(len(block.rows))
     writer.finish()
 
 
@@ -108,10 +116,14 @@ def _describe(recipe: Recipe) -> tuple[str, str]:
     return encoder.device.type, encoder.precision
 
 
-def _encode(recipe: Recipe, fits: SharedFits, patches: PatchSet, rows: range) -> Block:
+def _encode(
+    recipe: Recipe, fits: SharedFits, patches: PatchSet, blocks: Sequence[range]
+) -> list[Block]:
+    """`patches` are the rows of `blocks`, and no others."""
     if not patches.origin.exists():
         raise HistoshiftError(f"It cannot see {patches.origin}. Put that on a shared file system.")
     encoder = _encoder(recipe)
     source = NormalisedPatches(patches, recipe.spec.stain, fits, encoder.device)
-    [block] = Encoding(source, recipe.spec, encoder, recipe.views).blocks([range(len(rows))])
-    return replace(block, rows=rows)
+    places = [range(*ends) for ends in pairwise(accumulate(map(len, blocks), initial=0))]
+    made = Encoding(source, recipe.spec, encoder, recipe.views).blocks(places)
+    return [replace(block, rows=rows) for block, rows in zip(made, blocks, strict=True)]

@@ -16,6 +16,7 @@ import pytest
 import pipeline
 from pipeline.cache import layout
 from pipeline.cache.writer import CacheWriter
+from pipeline.stages.cluster import TASK_PASSES
 from tests.support import CHECKOUT, everything_in
 
 LOCAL = {"RAY_USAGE_STATS_ENABLED": "0", "PYTHONPATH": str(CHECKOUT)}
@@ -91,6 +92,7 @@ def test_it_equals_one_process_though_a_worker_is_killed(
             time.sleep(0.002)
 
     monkeypatch.setattr(layout, "block_rows", lambda *_: 4)
+    monkeypatch.setitem(TASK_PASSES, "CPU", 3 * 4 * 8)  # three blocks a task, as a GPU has several
     monkeypatch.setattr(CacheWriter, "write", write_then_kill)
     whole = pipeline.open_cache(caches[0])
     cache = pipeline.extract(labs[0], tmp_path / "a.h5", like=whole, views=8, ray=address)
