@@ -35,7 +35,7 @@ def in_parallel[Task, Result](
         yield from map(torch.inference_mode()(work), first)
         return
     cores = torch.get_num_threads()
-    workers = cores // -(-cores // most)
+    workers = min(cores, most) if device.type == "cuda" else cores // -(-cores // most)
 
     def prepare() -> None:
         torch.get_num_threads()  # a thread's first call into torch resets its count
