@@ -21,6 +21,7 @@ ABLATIONS = {
     "no smoothing over neighbours": {"teacher.smoothing": 0},
     "no share for a patch's own score": {"teacher.own_share": 0},
     "no recentring": {"teacher.recentring": 0},
+    "no redrawn borders": {"teacher.border_axes": 0},
     "no teacher to distil": {"losses.distil": 0},
     "no teacher, and no estimate of the mix": {"losses.distil": 0, "teacher.mix": False},
     "no estimate of the mix": {"teacher.mix": False},

@@ -31,6 +31,7 @@ teacher:
   smoothing: 0.92
   own_share: 0.25
   recentring: 0.3
+  border_axes: 48
   mix: false
 losses:
   ce: 1.0

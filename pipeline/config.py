@@ -67,6 +67,7 @@ class TeacherConfig(Record):
     smoothing: Annotated[float, Field(ge=0, le=0.99)]
     own_share: Annotated[float, Field(ge=0, le=1)]
     recentring: Annotated[float, Field(ge=0, le=1)]
+    border_axes: Annotated[int, Field(ge=0, le=256)]
     mix: bool
 
 

@@ -17,6 +17,7 @@ from pipeline.learn.objective import Objective
 from pipeline.learn.problem import Problem
 from pipeline.learn.snapshots import watched_rows
 from pipeline.learn.step import Learner, Step
+from pipeline.learn.teacher import firmed
 from pipeline.learn.trainer import train
 from pipeline.learn.whitening import Whitening
 
@@ -92,7 +93,7 @@ def plan(
     if config.losses.adapts:
         target = Sampler(len(problem.order))
         if config.losses.distil:
-            teacher = problem.teacher.to(device)
+            teacher = firmed(problem.teacher).to(device)
         if config.teacher.mix:
             mix = (1 - EVEN_SHARE) * problem.mix + EVEN_SHARE / source.classes
             chances = (mix / source.labels.bincount())[source.labels]

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 import torch
 from scipy.sparse import csr_array
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from benchmarks.bench import synthetic_features
 from pipeline.config import load_config
-from pipeline.learn import neighbours, teacher
+from pipeline.learn import borders, neighbours, teacher
 from pipeline.learn.discriminant import Discriminant, sample_by_class
 from pipeline.learn.problem import Problem, Source
 from pipeline.learn.signals import held_out_accuracy
@@ -73,7 +74,7 @@ def test_the_teacher_is_right_under_any_mix(counts, graph_rows, monkeypatch):
 
 
 @pytest.mark.parametrize("shift", [0, 0.5, 1])
-def test_the_teacher_does_no_harm_where_classes_overlap_with_no_gap(shift):
+def test_the_teacher_gains_where_classes_overlap_with_no_gap(shift):
     (x, y), (target, truth) = (
         synthetic_features(3000, 128, 1),
         synthetic_features(2000, 128, 2, shift),
@@ -81,7 +82,30 @@ def test_the_teacher_does_no_harm_where_classes_overlap_with_no_gap(shift):
     problem = Problem(Source.of(x[:, None], y, load_config()), target[:, None], load_config())
     whitening, scores = problem.source.classifier
     alone = np.mean(scores(whitening(torch.from_numpy(target))).argmax(1).numpy() == truth)
-    assert np.mean(problem.teacher.argmax(1).numpy() == truth[problem.order]) > alone - 0.03
+    assert np.mean(problem.teacher.argmax(1).numpy() == truth[problem.order]) > alone
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_redrawn_borders_are_scikit_learns_and_keep_each_rows_confidence(seed, monkeypatch):
+    monkeypatch.setattr(borders, "RIDGE", 1e-9)
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(400, 5)) @ rng.normal(size=(5, 5)) + 100
+    logits = rng.normal(size=(400, 5)) + (x - 100) + [0, -99, 1, 0, -99]  # two classes are absent
+    before = torch.tensor(logits).softmax(1)
+    after = borders.redraw(before, torch.tensor(x))
+    expected = LinearDiscriminantAnalysis("lsqr").fit(x, before.argmax(1)).predict(x)
+    assert after.argmax(1).tolist() == expected.tolist() != before.argmax(1).tolist()
+    assert torch.equal(after.sort(1).values, before.sort(1).values)
+
+
+def test_borders_need_neither_two_classes_nor_columns_that_vary():
+    probabilities = torch.tensor([[0.2, 0.7, 0.1]]).repeat(30, 1)
+    assert torch.equal(borders.redraw(probabilities, torch.ones(30, 4)), probabilities)
+
+
+def test_a_firmed_row_is_halfway_to_its_class():
+    firm = teacher.firmed(torch.tensor([[0.2, 0.7, 0.1], [0.4, 0.3, 0.3]]))
+    np.testing.assert_allclose(firm, [[0.1, 0.85, 0.05], [0.7, 0.15, 0.15]], atol=1e-6)
 
 
 def test_held_out_accuracy_is_not_fooled_by_slides():
