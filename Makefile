@@ -10,9 +10,10 @@ COMPILE := $(BIN)/python -m compileall -q pipeline  # an editable install leaves
 demo: setup
 	$(BIN)/python cli.py demo
 
+# xdist would start the files of most tests first, and leave the few slow tests to the end.
 test: .venv/dev-installed
 	OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/python -m pytest \
-		--numprocesses auto --maxprocesses 4 --dist loadfile
+		--numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

@@ -43,7 +43,7 @@ def test_on_caches(task, tmp_path):
 
 @pytest.mark.parametrize("config", [*CACHED_SYSTEMS, "tvt"])
 def test_end_to_end(config, task, tmp_path):
-    name, size, epochs = (VIT, 56, 3) if config == "tvt" else (ENCODER, 64, 3)
-    settings = {"encoder.name": name, "encoder.size": size, "train.epochs": epochs}
+    name, size = {"tvt": (VIT, 42), "paper": (ENCODER, 64)}.get(config, (ENCODER, 48))
+    settings = {"encoder.name": name, "encoder.size": size, "train.epochs": 3}
     run = fine_tune(*task, tmp_path / "run", config=config, settings=settings, report=False)[0]
     assert evaluate(run.path).accuracy > 0.7
