@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, cast
 
 import torch
+from timm.models.vision_transformer import Block, VisionTransformer
 from torch import Tensor, nn
 
 LAST_STAGE = 4
@@ -39,8 +40,28 @@ def pooled_stages(
 def frozen(
     model: nn.Module, stages: tuple[int, ...], device: torch.device, dtype: torch.dtype
 ) -> Callable[[Tensor], list[Tensor]]:
+    if _pools_only_its_class_token(model):
+        cast(Any, model).blocks[-1] = _ClassTokenBlock(cast(Any, model).blocks[-1])
     cast(Any, model).to(device, memory_format=torch.channels_last)
     for layer in model.modules():
         if type(layer) in (nn.Linear, nn.Conv2d):  # autocast would cast these on every call
             layer.to(dtype)
     return partial(pooled_stages, model, stages=stages, dtype=dtype)
+
+
+def _pools_only_its_class_token(model: Any) -> bool:
+    plain = type(model) is VisionTransformer and type(model.blocks[-1]) is Block
+    return plain and model.global_pool == "token" and model.attn_pool is None
+
+
+class _ClassTokenBlock(nn.Module):
+    """A ViT's last block, whose MLP skips the tokens that nothing reads."""
+
+    def __init__(self, block: Any) -> None:
+        super().__init__()
+        self.block = block
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        block = self.block
+        token: Tensor = tokens[:, :1] + block.ls1(block.attn(block.norm1(tokens))[:, :1])
+        return token.add_(block.ls2(block.mlp(block.norm2(token))))

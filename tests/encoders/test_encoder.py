@@ -65,6 +65,7 @@ def test_a_vit_gives_its_class_token():
         "swin_tiny_patch4_window7_224",
         "densenet121",
         "deit_tiny_distilled_patch16_224",
+        "test_vit2",  # a ViT that pools its patches
     ],
 )
 def test_other_families_with_random_weights(name, tmp_path):
