@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import torch
 from timm.models.vision_transformer import Block, VisionTransformer
@@ -38,11 +38,11 @@ def pooled_stages(
 
 
 def frozen(
-    model: nn.Module, stages: tuple[int, ...], device: torch.device, dtype: torch.dtype
+    model: Any, stages: tuple[int, ...], device: torch.device, dtype: torch.dtype
 ) -> Callable[[Tensor], list[Tensor]]:
     if _pools_only_its_class_token(model):
-        cast(Any, model).blocks[-1] = _ClassTokenBlock(cast(Any, model).blocks[-1])
-    cast(Any, model).to(device, memory_format=torch.channels_last)
+        model.blocks[-1] = _ClassTokenBlock(model.blocks[-1])
+    model.to(device, memory_format=torch.channels_last)
     for layer in model.modules():
         if type(layer) in (nn.Linear, nn.Conv2d):  # autocast would cast these on every call
             layer.to(dtype)
