@@ -1,5 +1,6 @@
 """YAML as people type it, within limits. Every scalar stays text until its setting reads it."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,19 @@ class _Loader(yaml.BaseLoader):
     """Keeps scalars as text, so that classes named `no` or `01` survive, and refuses repeats."""
 
     depth = 0
+
+    def peek(self, index: int = 0) -> str:
+        """Show the scanner a tab as a space. Inside a value it is kept."""
+        character: str = super().peek(index)
+        return " " if character == "\t" else character
+
+    def get_single_node(self) -> Any:
+        # Text pasted from a web page is indented with no-break spaces.
+        self.buffer = re.sub(r"(?m)^[ \xa0]+", lambda indent: " " * len(indent[0]), self.buffer)
+        indents = "".join(re.findall(r"(?m)^[ \t]+(?=[^\s#\0])", self.buffer))
+        if "\t" in indents and " " in indents:  # the nesting depends on a tab's width
+            raise yaml.MarkedYAMLError(problem="it is indented with both tabs and spaces")
+        return super().get_single_node()
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         event = self.peek_event()

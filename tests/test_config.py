@@ -33,6 +33,15 @@ def test_a_users_file(tmp_path):
     assert (config.network.stages, config.views.flip) == ((2, 3), False)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize(("indent", "gap"), [(" ", "\t"), ("\t", "\t"), ("\xa0 ", " ")])
+def test_tabs_and_pasted_indents_are_spaces(tmp_path, indent, gap, encoding):
+    text = "train:_\n>epochs:_3_# few\n>\n  # note\nclasses:\n>map:\n>>a_b:\xa0#1:_'c_d'_\n"
+    (tmp_path / "mine.yaml").write_text(text.replace(">", indent).replace("_", gap), encoding)
+    config = load_config(tmp_path / "mine.yaml")
+    assert (config.train.epochs, config.classes.map) == (3, {f"a{gap}b:\xa0#1": f"c{gap}d"})
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -43,6 +52,7 @@ def test_a_users_file(tmp_path):
         ("train: 3", "must hold"),
         ("train: {seed: 1}\ntrain: {seed: 2}", "line 2: 'train' is given twice"),
         ("train: [", "not valid YAML"),
+        ("classes:\n\tmap:\n\t\ta: b\n  c: d", "both tabs and spaces"),
         ("extends: papr", "Did you mean 'paper'"),
         ("extends: mine.yaml", "extends itself"),
         ("extends: null", "lacks stain"),
