@@ -39,7 +39,16 @@ def repository(tmp_path_factory):
 def install(what, folder):
     """Return the environment variables of a new environment that has `what` installed."""
     call(*UV, "venv", "--python", sys.executable, folder)
-    call(*UV, "pip", "install", "--no-deps", "--python", folder / "bin/python", what)
+    call(
+        *UV,
+        "pip",
+        "install",
+        "--no-deps",
+        "--compile-bytecode",
+        "--python",
+        folder / "bin/python",
+        what,
+    )
     # A path in a .pth file is not searched for others, so the checkout's own hook stays out.
     (next(folder.glob("lib/*/site-packages")) / "borrowed.pth").write_text(
         sysconfig.get_path("purelib")

@@ -26,11 +26,15 @@ def many(tmp_path_factory):
     return folder
 
 
-def assert_as_if_unbroken(cache, images, folder):
-    whole = pipeline.extract(images, folder / "whole.zarr", **OPTIONS)
+@pytest.fixture(scope="module")
+def whole(many, tmp_path_factory):
+    return pipeline.extract(many, tmp_path_factory.mktemp("whole") / "a.zarr", **OPTIONS)
+
+
+def assert_as_if_unbroken(cache, whole):
     np.testing.assert_array_equal(cache.read([1, 2, 3, 4]), whole.read([1, 2, 3, 4]))
     assert (cache.paths, cache.labels, cache.header) == (whole.paths, whole.labels, whole.header)
-    assert {file.name for file in folder.iterdir()} - {"images"} == {cache.path.name, "whole.zarr"}
+    assert list(cache.path.parent.iterdir()) == [cache.path]
 
 
 def fill_the_disk(images, output, at_row):
@@ -47,7 +51,7 @@ def fill_the_disk(images, output, at_row):
 
 
 @pytest.mark.parametrize("name", ["a.zarr", "a.h5"])
-def test_after_a_full_disk(many, tmp_path, name, caplog):
+def test_after_a_full_disk(many, whole, tmp_path, name, caplog):
     fill_the_disk(many, tmp_path / name, 256)
     for path in (tmp_path / name, tmp_path / f"{name}.partial"):
         with pytest.raises(HistoshiftError, match="unfinished"):
@@ -57,20 +61,22 @@ def test_after_a_full_disk(many, tmp_path, name, caplog):
     with caplog.at_level(logging.INFO, "histoshift"):
         cache = pipeline.extract(many, tmp_path / name, **OPTIONS)
     assert "256 of 520 patches are done" in caplog.text
-    assert_as_if_unbroken(cache, many, tmp_path)
+    assert_as_if_unbroken(cache, whole)
 
 
-def test_changed_images_and_damaged_blocks_are_redone(many, tmp_path):
-    images = shutil.copytree(many, tmp_path / "images")
+def test_changed_images_and_damaged_blocks_are_redone(many, tmp_path, tmp_path_factory):
+    elsewhere = tmp_path_factory.mktemp("changed")
+    images = shutil.copytree(many, elsewhere / "images")
     fill_the_disk(images, tmp_path / "a.zarr", 512)
     save(images / "0/é000.png", tissue(1, 32, seed=9)[0])
     (tmp_path / "a.zarr.partial/features/view1/stage2/c.1.0").write_bytes(b"")
     assert_as_if_unbroken(
-        pipeline.extract(images, tmp_path / "a.zarr", **OPTIONS), images, tmp_path
+        pipeline.extract(images, tmp_path / "a.zarr", **OPTIONS),
+        pipeline.extract(images, elsewhere / "a.zarr", **OPTIONS),
     )
 
 
-def test_after_a_kill_while_hdf5_is_written(many, tmp_path):
+def test_after_a_kill_while_hdf5_is_written(many, whole, tmp_path):
     script = f"""
 import os, signal, pipeline
 from pipeline.cache.hdf5_store import Hdf5Store
@@ -81,7 +87,7 @@ pipeline.extract({str(many)!r}, {str(tmp_path / "a.h5")!r}, **{OPTIONS})
         subprocess.run([sys.executable, "-c", script], cwd=CHECKOUT).returncode == -signal.SIGKILL
     )
     assert not (tmp_path / "a.h5").exists()
-    assert_as_if_unbroken(pipeline.extract(many, tmp_path / "a.h5", **OPTIONS), many, tmp_path)
+    assert_as_if_unbroken(pipeline.extract(many, tmp_path / "a.h5", **OPTIONS), whole)
 
 
 def test_a_newer_releases_draft_is_refused_and_kept(many, tmp_path):

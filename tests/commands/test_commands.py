@@ -7,9 +7,9 @@ import sys
 import pytest
 
 import pipeline
-from tests.support import BRIEF, CHECKOUT, ENCODER, SMALL, as_options, contents
+from tests.support import BRIEF, CHECKOUT, ENCODER, as_options, contents
 
-QUICK = ["--encoder", ENCODER, *as_options(SMALL)]
+QUICK = ["--encoder", ENCODER, "--views", 2, "--set", "encoder.size=48"]
 
 
 def test_the_main_job(cli, labs, tmp_path, monkeypatch):

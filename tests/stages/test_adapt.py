@@ -8,7 +8,9 @@ from pipeline.stages.adapt import adapt
 from pipeline.stages.evaluate import evaluate
 from pipeline.stages.predict import predict
 from pipeline.stages.run import run as run_both
-from tests.support import BRIEF, ENCODER, SMALL, probabilities, rows_of, save, tissue
+from tests.support import BRIEF, ENCODER, probabilities, rows_of, save, tissue
+
+QUICK = BRIEF | {"encoder.name": ENCODER, "encoder.size": 48, "views.count": 2}
 
 
 def test_predictions_file(run, labs):
@@ -80,7 +82,7 @@ def test_the_saved_config_repeats_the_run(run, caches, tmp_path):
 
 @pytest.mark.parametrize("scope", ["patch", "cohort"])
 def test_predict_gives_what_adapt_wrote_for_a_cache_a_cohort_or_one_patch(labs, tmp_path, scope):
-    settings = SMALL | BRIEF | {"encoder.name": ENCODER, "stain.scope": scope}
+    settings = QUICK | {"stain.scope": scope}
     run, predictions = run_both(*labs, tmp_path / "run", settings=settings)
     sources = {
         run.path / "caches/target.zarr": slice(None),
@@ -100,13 +102,7 @@ def test_run_reuses_caches_until_images_change(labs, tmp_path):
     target, folder = shutil.copytree(labs[1], tmp_path / "b"), tmp_path / "run"
 
     def again():
-        run_both(
-            labs[0],
-            target,
-            folder,
-            settings=SMALL | BRIEF | {"encoder.name": ENCODER},
-            overwrite=True,
-        )
+        run_both(labs[0], target, folder, settings=QUICK, overwrite=True)
         return [
             (folder / f"caches/{name}.zarr/zarr.json").stat().st_mtime_ns
             for name in ("source", "target")

@@ -8,7 +8,14 @@ from pipeline.stages.study import methods_of
 from tests.support import ENCODER, as_options, contents, rows_of, save, tissue
 
 QUICK = as_options(
-    {"encoder.name": ENCODER, "encoder.size": 48, "train.epochs": 1, "network.discriminator": 16}
+    {
+        "encoder.name": ENCODER,
+        "encoder.size": 48,
+        "train.epochs": 1,
+        "train.batch_size": 8,
+        "train.max_epoch_steps": 4,
+        "network.discriminator": 16,
+    }
 )
 
 

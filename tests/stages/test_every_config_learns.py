@@ -18,10 +18,11 @@ def task(crosslab, tmp_path_factory):
         name: sorted((crosslab / "images/kather" / name).iterdir())
         for name in ("01_TUMOR", "04_LYMPHO", "07_ADIPOSE")
     }
-    for domain, rows in {"source": slice(0, None, 5), "target": slice(2, None, 10)}.items():
+    parts = {"source": slice(0, None, 5), "target": slice(2, None, 10), "half": slice(0, None, 10)}
+    for domain, rows in parts.items():
         listed = ((file, name) for name, files in classes.items() for file in files[rows])
         write_table(folder / f"{domain}.csv", ["path", "label"], listed)
-    return folder / "source.csv", folder / "target.csv"
+    return folder / "source.csv", folder / "target.csv", folder / "half.csv"
 
 
 def test_on_caches(task, tmp_path):
@@ -45,5 +46,10 @@ def test_on_caches(task, tmp_path):
 def test_end_to_end(config, task, tmp_path):
     name, size = {"tvt": (VIT, 42), "paper": (ENCODER, 64)}.get(config, (ENCODER, 48))
     settings = {"encoder.name": name, "encoder.size": size, "train.epochs": 3}
-    run = fine_tune(*task, tmp_path / "run", config=config, settings=settings, report=False)[0]
+    source, target, half = task
+    if config != "paper":  # the others learn from a third of the work
+        source, settings = half, settings | {"train.epochs": 2, "train.batch_size": 16}
+    run = fine_tune(
+        source, target, tmp_path / "run", config=config, settings=settings, report=False
+    )[0]
     assert evaluate(run.path).accuracy > 0.7

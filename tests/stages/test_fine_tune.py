@@ -92,7 +92,8 @@ def test_target_labels_never_reach_it(tuned, labs, tmp_path):
 
 
 def test_init_takes_the_runs_head_spec_and_config(run, labs, tmp_path):
-    still = {"train.epochs": 1, "train.learning_rate": 1e-9, "fine_tune.learning_rate": 1e-9}
+    still = {"train.learning_rate": 1e-9, "fine_tune.learning_rate": 1e-9}
+    still |= {"train.epochs": 1, "train.max_epoch_steps": 2, "train.batch_size": 8}
     done = fine_tune(*labs, tmp_path / "run", init=run, settings=still, report=False)[0]
     assert done.record.spec.size == 96 and done.record.config["losses"]["distil"]
     theirs, ours = (

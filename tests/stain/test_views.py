@@ -22,9 +22,10 @@ def test_a_view_depends_on_the_patchs_own_seed_alone():
 def test_a_rounding_in_the_stains_leaves_the_views_as_they_are(labs, tmp_path, monkeypatch):
     """Another device rounds some pixels the other way."""
     options = {"encoder": ENCODER, "settings": SMALL, "precision": "fp32"}
-    exact = pipeline.extract(labs[1], tmp_path / "a.zarr", **options).read(views=8)
+    images = labs[1] / "tumour"
+    exact = pipeline.extract(images, tmp_path / "a.zarr", **options).read(views=8)
     monkeypatch.setattr(methods, "to_rgb", lambda density: to_rgb(density + 1e-5))
-    other = pipeline.extract(labs[1], tmp_path / "b.zarr", **options).read(views=8)
+    other = pipeline.extract(images, tmp_path / "b.zarr", **options).read(views=8)
     assert 0 < np.linalg.norm(other - exact) < 0.01 * np.linalg.norm(exact)
 
 
