@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from yaml.reader import ReaderError
 
 from pipeline.errors import HistoshiftError
 
@@ -32,8 +33,9 @@ class _Loader(yaml.BaseLoader):
         return " " if character == "\t" else character
 
     def get_single_node(self) -> Any:
-        # Text pasted from a web page is indented with no-break spaces.
+        # Text pasted from a web page has no-break spaces in its indents, and after its keys.
         self.buffer = re.sub(r"(?m)^[ \xa0]+", lambda indent: " " * len(indent[0]), self.buffer)
+        self.buffer = re.sub(r"(?m)^([ \t]*\w[^:\n]*:)\xa0++(?!.*:\s)", r"\1 ", self.buffer)
         indents = "".join(re.findall(r"(?m)^[ \t]+(?=[^\s#\0])", self.buffer))
         if "\t" in indents and " " in indents:  # the nesting depends on a tab's width
             raise yaml.MarkedYAMLError(problem="it is indented with both tabs and spaces")
@@ -86,5 +88,9 @@ def parse_yaml(text: str | bytes, origin: object) -> Any:
     except yaml.MarkedYAMLError as error:
         line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise HistoshiftError(f"{origin} is not valid YAML{line}: {error.problem}.") from None
-    except yaml.YAMLError:
+    except ReaderError as error:
+        if error.encoding == "unicode" and error.character:  # zeros are UTF-16 with no mark
+            raise HistoshiftError(
+                f"{origin} holds the control character U+{error.character:04X}. Delete it."
+            ) from None
         raise HistoshiftError(f"{origin} is not UTF-8 text. Save it as UTF-8.") from None

@@ -42,9 +42,19 @@ def test_tabs_and_pasted_indents_are_spaces(tmp_path, indent, gap, encoding):
     assert (config.train.epochs, config.classes.map) == (3, {f"a{gap}b:\xa0#1": f"c{gap}d"})
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_a_pasted_space_after_a_key_is_a_space(tmp_path, end):
+    text = "train:_\n_ epochs:_3\nclasses:\n__map:_\n____a-b (c):__d_e\n____f:_g: 'h:_i'\n"
+    (tmp_path / "mine.yaml").write_text(text.replace("_", "\xa0"), "utf-8", newline=end)
+    config = load_config(tmp_path / "mine.yaml")
+    assert config.train.epochs == 3
+    assert config.classes.map == {"a-b (c)": "d\xa0e", "f:\xa0g": "h:\xa0i"}
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("train: {epochs: 3}\x1b", r"control character U\+001B"),
         ("train: {epoch: 3}", "unknown key 'train.epoch'. Did you mean 'train.epochs'"),
         ("trian: {epochs: 3}", "unknown key 'trian'. Did you mean 'train'"),
         ("train: {epochs: 0}", "train.epochs cannot be '0'"),
