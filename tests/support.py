@@ -12,6 +12,7 @@ from pipeline.patches.synthetic import CLASSES, LAB_A, draw_patch
 CHECKOUT = Path(__file__).parent.parent
 ENCODER, VIT = "resnet18.a1_in1k", "vit_small_patch14_dinov2.lvd142m"
 SMALL = {"encoder.size": 96}
+SMALLER = {"encoder.size": 48, "views.count": 2}
 BRIEF = {"train.epochs": 3, "network.discriminator": 64}
 
 

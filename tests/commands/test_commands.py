@@ -7,9 +7,9 @@ import sys
 import pytest
 
 import pipeline
-from tests.support import BRIEF, CHECKOUT, ENCODER, as_options, contents
+from tests.support import BRIEF, CHECKOUT, ENCODER, SMALLER, as_options, contents
 
-QUICK = ["--encoder", ENCODER, "--views", 2, "--set", "encoder.size=48"]
+QUICK = ["--encoder", ENCODER, *as_options(SMALLER)]
 
 
 def test_the_main_job(cli, labs, tmp_path, monkeypatch):

@@ -8,9 +8,9 @@ from pipeline.stages.adapt import adapt
 from pipeline.stages.evaluate import evaluate
 from pipeline.stages.predict import predict
 from pipeline.stages.run import run as run_both
-from tests.support import BRIEF, ENCODER, probabilities, rows_of, save, tissue
+from tests.support import BRIEF, ENCODER, SMALLER, probabilities, rows_of, save, tissue
 
-QUICK = BRIEF | {"encoder.name": ENCODER, "encoder.size": 48, "views.count": 2}
+QUICK = SMALLER | BRIEF | {"encoder.name": ENCODER}
 
 
 def test_predictions_file(run, labs):

@@ -44,11 +44,13 @@ def test_on_caches(task, tmp_path):
 
 @pytest.mark.parametrize("config", [*CACHED_SYSTEMS, "tvt"])
 def test_end_to_end(config, task, tmp_path):
-    name, size = {"tvt": (VIT, 42), "paper": (ENCODER, 64)}.get(config, (ENCODER, 48))
-    settings = {"encoder.name": name, "encoder.size": size, "train.epochs": 3}
-    source, target, half = task
-    if config != "paper":  # the others learn from a third of the work
-        source, settings = half, settings | {"train.epochs": 2, "train.batch_size": 16}
+    whole, target, half = task
+    name, size = (VIT, 42) if config == "tvt" else (ENCODER, 48)
+    if config == "paper":  # it does not learn from as little as the others do
+        source, settings = whole, {"encoder.size": 64, "train.epochs": 3}
+    else:
+        source, settings = half, {"encoder.size": size, "train.epochs": 2, "train.batch_size": 16}
+    settings["encoder.name"] = name
     run = fine_tune(
         source, target, tmp_path / "run", config=config, settings=settings, report=False
     )[0]
