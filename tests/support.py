@@ -1,6 +1,9 @@
 """Helpers that several test files use."""
 
 import csv
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -122,3 +125,10 @@ def flip_byte(path, at=None):
     data = bytearray(path.read_bytes())
     data[len(data) // 2 if at is None else at] ^= 0x10
     path.write_bytes(data)
+
+
+def launch(*arguments, **environment):
+    line = [sys.executable, *map(str, arguments)]
+    return subprocess.run(
+        line, cwd=CHECKOUT, env=os.environ | environment, capture_output=True, text=True
+    )

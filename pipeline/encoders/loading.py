@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import timm.data
+from huggingface_hub import constants as hub_settings
 from torch import Tensor, nn
 
 from pipeline.encoders import tvt
@@ -20,6 +21,12 @@ SHORT_NAMES = {
     "vit-b16": "vit_base_patch16_224.augreg2_in21k_ft_in1k",
     "convmixer": "convmixer_768_32.in1k",
 }
+
+# A mirror of the hub may ask for timeouts of years. httpcore2 2.19 passes them to epoll, which
+# counts milliseconds in 32 bits, and so every download would fail.
+_LONGEST_WAIT = 24 * 24 * 3600
+hub_settings.HF_HUB_ETAG_TIMEOUT = min(hub_settings.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)
+hub_settings.HF_HUB_DOWNLOAD_TIMEOUT = min(hub_settings.HF_HUB_DOWNLOAD_TIMEOUT, _LONGEST_WAIT)
 
 
 def full_name(name: str) -> str:

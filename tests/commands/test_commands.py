@@ -1,13 +1,10 @@
 import json
-import os
 import shutil
-import subprocess
-import sys
 
 import pytest
 
 import pipeline
-from tests.support import BRIEF, CHECKOUT, ENCODER, SMALLER, as_options, contents
+from tests.support import BRIEF, ENCODER, SMALLER, as_options, contents, launch
 
 QUICK = ["--encoder", ENCODER, *as_options(SMALLER)]
 
@@ -99,13 +96,6 @@ def test_bad_input_gets_one_message_and_changes_nothing(cli, scene, monkeypatch,
     assert message in result.stderr
     assert (result.stdout, result.stderr.count("\n")) == ("", 1)
     assert contents(scene) == before
-
-
-def launch(*arguments, **environment):
-    line = [sys.executable, *map(str, arguments)]
-    return subprocess.run(
-        line, cwd=CHECKOUT, env=os.environ | environment, capture_output=True, text=True
-    )
 
 
 def test_weights_that_cannot_be_downloaded(labs, tmp_path):
