@@ -69,18 +69,9 @@ class Encoder:
     def __call__(self, images: Tensor) -> list[Tensor]:
         """Encode B x 3 x H x W images, valued 0 to 255, into one B x width tensor a stage."""
         x = self.preprocessing(images)
-        while True:
-            count = min(len(x), max(1, self._batch_pixels // x[0, 0].numel()))
-            try:
-                parts = [self._run(part) for part in x.split(count)]
-                return [torch.cat(stage) for stage in zip(*parts, strict=True)]
-            except torch.OutOfMemoryError:
-                if count == 1:
-                    raise
-                self._batch_pixels = count // 2 * x[0, 0].numel()
-                log.info(
-                    f"The GPU ran out of memory, so it now takes {count // 2} patches at a time."
-                )
+        count = max(1, self._batch_pixels // x[0, 0].numel())
+        parts = [self._run(part) for part in x.split(count)]
+        return [torch.cat(stage) for stage in zip(*parts, strict=True)]
 
     def _int8_ranges(self, model: nn.Module, precision: str) -> Ranges | None:
         """Calibrate for int8 if that is wanted and possible, and stays close to float32."""

@@ -70,7 +70,7 @@ class Encoding:
             block.digests[at] = [list(patch.digest) for patch in batch.patches]
             if batch.images is None:
                 continue
-            joined = self._features(batch, batch.images).cpu().numpy()
+            joined = self._features(batch, batch.images)
             if not (finite := np.isfinite(joined).all(1)).all():
                 raise HistoshiftError(
                     f"{self.source.patches.describe(rows[at[finite.argmin()]])} gave features that "
@@ -87,15 +87,19 @@ class Encoding:
         origin = current_digest(patches, row), self.source.fit(row), patches.mpp[row]
         return self.salvage.fill(block, row - block.rows.start, origin)
 
-    def _features(self, batch: Batch, images: Tensor) -> Tensor:
+    def _features(self, batch: Batch, images: Tensor) -> np.ndarray:
         """Return every stage of every view side by side, so that one copy leaves the device."""
         spec, zoom = self.spec, self.spec.zoom(self.source.patches.mpp[batch.patches[0].row])
-        framed = frame(images, spec.size, zoom, self.encoder.preprocessing.interpolation)
-        pooled = self.encoder(framed)
-        if self.views and self.views.count > 1:
-            seeds = batch.seeds.tolist()
-            for view in range(1, self.views.count):
-                pooled += self.encoder(
-                    make_view(framed, seeds, view, self.views, fixed=bool(spec.size))
-                )
-        return torch.cat(pooled, 1)
+
+        def work(part: slice) -> np.ndarray:
+            framed = frame(images[part], spec.size, zoom, self.encoder.preprocessing.interpolation)
+            pooled = self.encoder(framed)
+            if self.views and self.views.count > 1:
+                seeds = batch.seeds[part].tolist()
+                for view in range(1, self.views.count):
+                    pooled += self.encoder(
+                        make_view(framed, seeds, view, self.views, fixed=bool(spec.size))
+                    )
+            return torch.cat(pooled, 1).cpu().numpy()
+
+        return np.concatenate([*self.source.room.parts(work, len(images), images[0, 0].numel())])

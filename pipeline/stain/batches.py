@@ -1,7 +1,8 @@
 """An input's patches, decoded and normalised exactly once: what `normalize` and `extract` share."""
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -14,6 +15,7 @@ from pipeline.patches.patchset import PatchSet
 from pipeline.patches.stacks import Stack, stacks, stacks_ahead
 from pipeline.runtime.device import download, upload
 from pipeline.runtime.progress import log
+from pipeline.runtime.room import Room
 from pipeline.runtime.workers import PIXELS_A_ROW, Crew, batch_pixels
 from pipeline.slides.records import faults, outcomes
 from pipeline.spec import StainFit, StainSpec, difference
@@ -45,6 +47,7 @@ class NormalisedPatches:
     fits: SharedFits
     device: torch.device
     backend: Normalise = normalise
+    room: Room = field(default_factory=Room)
 
     def ahead(self, tasks: Iterable[Sequence[int]], crew: Crew) -> Generator[list[Stack]]:
         """Yield what the crew's helpers have decoded of each task, to give to `batches`."""
@@ -55,21 +58,24 @@ class NormalisedPatches:
     def batches(self, rows: Iterable[int], ready: Sequence[Stack] = ()) -> Iterator[Batch]:
         decoded = {patch.row for stack in ready for patch in stack.patches}
         rest = (row for row in rows if row not in decoded)
-        for alike, pixels in chain(ready, stacks(self.patches, rest, batch_pixels(self.device))):
-            if alike[0].fault:
-                nothing = torch.zeros(len(alike), 3, dtype=torch.long)
-                yield Batch(alike, None, nothing.any(1), nothing)
-                continue
-            images = upload(pixels, self.device)
-            sums = images.sum((2, 3))
-            if alike[0].stain_tag:
-                tags = [self._tag(one) for one in alike]
-                seeds = [tag.seed or own for tag, own in zip(tags, sums.tolist(), strict=True)]
-                bare = torch.tensor([tag.bare for tag in tags])
-                yield Batch(alike, images, bare, torch.tensor(seeds))
+        for stack in chain(ready, stacks(self.patches, rest, batch_pixels(self.device))):
+            if stack.patches[0].fault:
+                nothing = torch.zeros(len(stack.patches), 3, dtype=torch.long)
+                yield Batch(stack.patches, None, nothing.any(1), nothing)
             else:
-                shared = [self.fit(patch.row) for patch in alike] if self.fits else None
-                yield Batch(alike, *self.backend(images, self.spec, shared), sums)
+                count, height, width, _ = stack.pixels.shape
+                yield from self.room.parts(partial(self._normalised, stack), count, height * width)
+
+    def _normalised(self, stack: Stack, part: slice) -> Batch:
+        alike, images = stack.patches[part], upload(stack.pixels[part], self.device)
+        sums = images.sum((2, 3))
+        if alike[0].stain_tag:
+            tags = [self._tag(one) for one in alike]
+            seeds = [tag.seed or own for tag, own in zip(tags, sums.tolist(), strict=True)]
+            bare = torch.tensor([tag.bare for tag in tags])
+            return Batch(alike, images, bare, torch.tensor(seeds))
+        shared = [self.fit(patch.row) for patch in alike] if self.fits else None
+        return Batch(alike, *self.backend(images, self.spec, shared), sums)
 
     def fit(self, row: int) -> StainFit | None:
         return self.fits.get(key_of(self.patches, self.spec.scope, row))

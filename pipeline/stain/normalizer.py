@@ -1,6 +1,7 @@
 """Stain normalisation of arrays, for Python users."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from pipeline.config import load_config
 from pipeline.errors import HistoshiftError
 from pipeline.patches.pixel_formats import to_rgb
 from pipeline.runtime.device import choose_device, download, upload
+from pipeline.runtime.room import Room
 from pipeline.runtime.workers import batch_pixels, in_parallel
 from pipeline.spec import StainFit, StainMethod, StainScope, fit_key
 from pipeline.stain import cohort
@@ -55,12 +57,16 @@ class StainNormalizer:
         images = _as_batch(patches)
         shared = self._shared_fits(images, groups)
         result = np.empty(images.shape, np.uint8)
-        count = max(1, batch_pixels(self._device) // (images.shape[1] * images.shape[2]))
+        pixels, room = images.shape[1] * images.shape[2], Room()
+        count = max(1, batch_pixels(self._device) // pixels)
 
-        def work(start: int) -> None:
-            rows = slice(start, start + count)
+        def fill(start: int, part: slice) -> None:
+            rows = slice(start + part.start, start + part.stop)
             batch = upload(images[rows], self._device)
             result[rows] = download(self._normalise(batch, self.spec, shared and shared[rows])[0])
+
+        def work(start: int) -> list[None]:
+            return [*room.parts(partial(fill, start), min(count, len(images) - start), pixels)]
 
         for _ in in_parallel(work, range(0, len(images), count), self._device):
             pass

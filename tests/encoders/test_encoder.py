@@ -91,22 +91,6 @@ def test_a_patch_does_not_depend_on_its_batch():
         np.testing.assert_allclose(fast(IMAGES)[-1][3], fast(IMAGES[3:4])[-1][0], atol=1e-4)
 
 
-def test_it_recovers_from_a_full_gpu():
-    ours, sizes = encoder(size=None), []
-    expected, run = ours(IMAGES)[-1], ours._run
-
-    def small_card(x):
-        sizes.append(len(x))
-        if len(x) > 2:
-            raise torch.OutOfMemoryError
-        return run(x)
-
-    ours._run = small_card
-    torch.testing.assert_close(ours(IMAGES)[-1], expected)
-    ours(IMAGES)
-    assert sizes == [5, 2, 2, 1, 2, 2, 1]
-
-
 @pytest.mark.parametrize(
     ("short", "name"),
     [

@@ -8,7 +8,6 @@ from sklearn.base import clone
 import pipeline
 from benchmarks.bench import random_weights
 from pipeline.config import CACHED_SYSTEMS, load_config
-from pipeline.encoders.encoder import Encoder
 from pipeline.learn import fit
 from pipeline.learn.batches import Batch
 from pipeline.learn.discriminant import Discriminant
@@ -18,13 +17,13 @@ from pipeline.learn.step import Learner
 from pipeline.learn.whitening import Whitening
 from pipeline.patches.geometry import frame
 from pipeline.runtime import workers
-from pipeline.runtime.device import true_float32
+from pipeline.runtime.progress import log
 from pipeline.stages.evaluate import evaluate
 from pipeline.stages.fine_tune import fine_tune
 from pipeline.stain.methods import normalise
 from pipeline.stain.reference import stain_spec
 from pipeline.stain.views import vary
-from tests.support import BRIEF, ENCODER, SMALL, blobs, tissue
+from tests.support import BRIEF, ENCODER, SMALL, blobs, save, tissue
 
 
 @pytest.mark.parametrize("method", ["vahadane", "macenko", "reinhard"])
@@ -78,21 +77,23 @@ def test_extraction_agrees_with_the_cpus(
 
 
 @pytest.mark.cuda
-def test_a_batch_too_large_for_the_gpu_is_halved_until_it_fits(offline, caplog):
-    weights, device = str(offline["encoder.weights"]), torch.device("cuda")
-    encoder = Encoder(ENCODER, weights, (4,), 224, device, "fp32")
-    images = torch.tensor(tissue(8, 224), device=device).permute(0, 3, 1, 2).repeat(32, 1, 1, 1)
-    with torch.inference_mode(), true_float32():
-        expected = encoder(images[:8])[0].repeat(32, 1).cpu()
-        torch.cuda.empty_cache()
-        room = torch.cuda.memory_reserved() + (700 << 20)  # the stem's output alone is 784 MiB
-        torch.cuda.set_per_process_memory_fraction(room / torch.cuda.mem_get_info()[1])
-        try:
-            found = encoder(images)[0].cpu()
-        finally:
-            torch.cuda.set_per_process_memory_fraction(1.0)
+def test_a_batch_too_large_for_the_gpu_is_halved_until_it_fits(offline, tmp_path, caplog):
+    for at, patch in enumerate(tissue(64, 224)):
+        save(tmp_path / f"in/{at}.png", patch)
+    options = {"settings": offline | {"encoder.size": 224}, "views": 2, "precision": "fp32"}
+    roomy = pipeline.extract(tmp_path / "in", tmp_path / "a.zarr", device="cuda", **options)
+    torch.cuda.empty_cache()
+    room = torch.cuda.memory_reserved() + (250 << 20)  # the stem's output alone is 196 MiB
+    torch.cuda.set_per_process_memory_fraction(room / torch.cuda.mem_get_info()[1])
+    try:
+        with caplog.at_level("INFO", log.name):
+            cramped = pipeline.extract(
+                tmp_path / "in", tmp_path / "b.zarr", device="cuda", **options
+            )
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
     assert "ran out of memory" in caplog.text
-    torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-3)
+    np.testing.assert_allclose(cramped.read(views=2), roomy.read(views=2), atol=1e-2)
 
 
 @pytest.mark.cuda
