@@ -64,10 +64,13 @@ def vary(images: Tensor, seeds: Sequence[Sequence[int]], view: int, config: View
         )
         images = images.lerp(blurred, per_image(np.where(focus > 0, 1, focus))[:, None, None, None])
     if config.noise:  # in half of the patches
-        grain = [one.standard_normal((1, *images.shape[-2:]), np.float32) for one in generators]
-        images = images + per_image(
-            np.stack(grain) * config.noise * draws[:, 15, None, None, None].clip(0)
-        )
+        grain = np.zeros((len(images), 1, *images.shape[-2:]), np.float32)
+        for own, generator, share in zip(grain, generators, draws[:, 15], strict=True):
+            if share > 0:  # drawing is most of what the host does for a view, while a GPU waits
+                generator.standard_normal(dtype=np.float32, out=own)
+                own *= config.noise
+                own *= share
+        images = images + torch.from_numpy(grain).to(images.device)
     return images.clamp(0, 255)
 
 
