@@ -12,6 +12,7 @@ from pipeline.encoders.foundation import FOUNDATIONS
 from pipeline.encoders.fused_resnet import FusedResNet, can_fuse, has_onednn
 from pipeline.encoders.int8_resnet import Ranges, quantise
 from pipeline.encoders.loading import full_name, input_size, load_model, preprocessing, weights_hash
+from pipeline.encoders.undrawn import Undrawn
 from pipeline.errors import HistoshiftError
 from pipeline.runtime.device import DTYPES, choose_precision
 from pipeline.runtime.progress import log
@@ -37,7 +38,8 @@ class Encoder:
         self.weights = weights and os.path.abspath(weights)
         self.precision = choose_precision(precision, device)
         self.size = size = input_size(self.name, size)
-        model = load_model(self.name, weights, size)
+        with Undrawn():
+            model = load_model(self.name, weights, size)
         self.weights_sha256 = weights_hash(model)
         self.preprocessing = preprocessing(self.name, model).to(device)
         self._batch_pixels = CUDA_BATCH_PIXELS if device.type == "cuda" else CPU_BATCH_PIXELS
