@@ -15,7 +15,7 @@ _DRAWS = {
 
 
 class Undrawn(TorchFunctionMode):
-    """Parameters start as NaN, so one that the weights lack cannot pass for a trained one.
+    """A parameter to be drawn starts as NaN, so it cannot pass for trained if weights lack it.
 
     The meta device does not serve: it would also empty the buffers that no weights file holds.
     """
