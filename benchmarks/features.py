@@ -124,13 +124,18 @@ def jobs(files: list[Path], patches: int, rows: int, home: Path) -> Iterator[Job
 def main(images: Path, patches: int, rows: int) -> None:
     click.echo(f"{bench.hardware()}\n--help: {bench.command('--help')[0]:.2f} s")
     files, found = bench.shuffled_files(images), {}
-    for scale in (1, 10):
-        with TemporaryDirectory() as name:
-            out = Path(name, "out")
-            for feature, size, line, call in jobs(files, scale * patches, scale * rows, Path(name)):
-                shutil.rmtree(out, ignore_errors=True)
+    with TemporaryDirectory() as small, TemporaryDirectory() as large:
+        homes = Path(small), Path(large)
+        # A host's speed drifts, so a feature's two sizes run one straight after the other.
+        for both in zip(
+            jobs(files, patches, rows, homes[0]),
+            jobs(files, 10 * patches, 10 * rows, homes[1]),
+            strict=True,
+        ):
+            for home, (feature, size, line, call) in zip(homes, both, strict=True):
+                shutil.rmtree(home / "out", ignore_errors=True)
                 seconds, peak = bench.command(*line)
-                shutil.rmtree(out, ignore_errors=True)
+                shutil.rmtree(home / "out", ignore_errors=True)
                 click.echo(f"{feature}, {size:,}: {seconds:.1f} s", err=True)
                 found.setdefault(feature, []).append((size, seconds, bench.seconds(call), peak))
     formats = ("{:,}", "{:.2f}", "{:.2f}", "{:.2f}")
